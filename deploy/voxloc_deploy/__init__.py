@@ -1,0 +1,1 @@
+"""Host side: getting voxloc onto a Raspberry Pi."""

@@ -1,0 +1,117 @@
+"""Microphone arrays: presets and array files."""
+
+import difflib
+import math
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from voxloc.channels import MAX_CHANNELS
+from voxloc.errors import VoxlocError
+from voxloc.files import read_text
+
+MAX_MICS = 16
+MIN_SPAN_M = 0.01
+MAX_SPAN_M = 1.0
+PRESETS = Path(__file__).with_name("presets")
+_KEYS = ("mics", "channels", "name", "unconfirmed", "capture")
+
+
+@dataclass(frozen=True, eq=False)
+class MicArray:
+    mics_m: np.ndarray  # (mics, 3)
+    channels: tuple[int, ...]  # the capture channel of each microphone
+    name: str = "array"
+    unconfirmed: tuple[str, ...] = ()  # what its sources leave in doubt
+    capture: dict[str, Any] = field(default_factory=dict)  # how to open its sound card
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def load_array(name_or_path: str | Path) -> MicArray:
+    path = Path(name_or_path)
+    if str(name_or_path) in preset_names():
+        path = PRESETS / f"{name_or_path}.toml"
+    elif not path.exists():
+        raise VoxlocError(
+            f"There is no array file or preset named '{name_or_path}'. Presets: {', '.join(preset_names())}."
+        )
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise VoxlocError(
+            f"{path} is not valid TOML: {error}. An array file looks like: mics = [[0.03, 0], [-0.03, 0]]"
+        ) from error
+    return array_from_table({"name": path.stem} | table, str(path))
+
+
+def array_from_table(table: dict[str, Any], origin: str) -> MicArray:
+    """Checks an array file's keys. `origin` names the file in errors."""
+    try:
+        for key in table:
+            if key not in _KEYS:
+                close = difflib.get_close_matches(key.lower(), _KEYS, 1, cutoff=0.4)
+                hint = f"Did you mean '{close[0]}'?" if close else f"The keys are {', '.join(_KEYS)}."
+                raise VoxlocError(f"unknown key '{key}'. {hint}")
+        mics_m = _positions(table.get("mics"))
+        channels = _channels(table.get("channels", list(range(len(mics_m)))), len(mics_m))
+        unconfirmed, capture = table.get("unconfirmed", []), table.get("capture", {})
+        if not isinstance(unconfirmed, list) or not isinstance(capture, dict):
+            raise VoxlocError("'unconfirmed' must be a list, and 'capture' a table.")
+    except VoxlocError as error:
+        raise VoxlocError(f"{origin}: {error}") from None
+    return MicArray(mics_m, channels, str(table.get("name", "array")), tuple(map(str, unconfirmed)), capture)
+
+
+def span_m(mics_m: np.ndarray) -> float:
+    """The largest distance between two microphones."""
+    return float(np.linalg.norm(mics_m[:, None] - mics_m, axis=-1).max())
+
+
+def _positions(rows: object) -> np.ndarray:
+    if not isinstance(rows, list) or not 2 <= len(rows) <= MAX_MICS:
+        raise VoxlocError(
+            f"'mics' must list 2 to {MAX_MICS} microphones in metres, like: mics = [[0.03, 0], [-0.03, 0]]"
+        )
+    for index, row in enumerate(rows):
+        numbers = isinstance(row, list) and all(type(x) in (int, float) and math.isfinite(x) for x in row)
+        if not numbers or len(row) not in (2, 3):
+            raise VoxlocError(
+                f"entry {index + 1} of 'mics' is {row!r}. Write [x, y] or [x, y, z] with decimal points."
+            )
+    mics_m = np.array([[*row, 0][:3] for row in rows], float)
+    span = span_m(mics_m)
+    if span > MAX_SPAN_M:
+        raise VoxlocError(
+            f"the microphones span {span:g} m, and the limit is {MAX_SPAN_M:g} m. Coordinates are in metres: "
+            "divide millimetres by 1000, or centimetres by 100."
+        )
+    for first, second in zip(*np.triu_indices(len(mics_m), 1), strict=True):
+        if math.dist(mics_m[first], mics_m[second]) < 1e-4:
+            raise VoxlocError(
+                f"entries {first + 1} and {second + 1} of 'mics' are at the same place. Check their signs."
+            )
+    if span_m(mics_m[:, :2]) < MIN_SPAN_M:
+        raise VoxlocError(
+            f"seen from above the microphones span under {MIN_SPAN_M:g} m, too little to give an azimuth. "
+            "Coordinates are in metres, with z pointing up."
+        )
+    return mics_m
+
+
+def _channels(channels: object, mics: int) -> tuple[int, ...]:
+    if (
+        not isinstance(channels, list)
+        or not all(type(channel) is int and 0 <= channel < MAX_CHANNELS for channel in channels)
+        or not len(channels) == len(set(channels)) == mics
+    ):
+        raise VoxlocError(
+            f"'channels' must give a different whole number from 0 to {MAX_CHANNELS - 1} "
+            f"for each of the {mics} microphones."
+        )
+    return tuple(channels)

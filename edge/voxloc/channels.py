@@ -1,0 +1,49 @@
+"""Takes the microphones' samples out of a block of captured audio."""
+
+import numpy as np
+
+from voxloc.errors import VoxlocError
+
+MAX_CHANNELS = 64
+_MAX_SAMPLE = 2.0**31  # floats that still hold 32-bit PCM values; larger ones would overflow a power
+
+
+def pick_mics(block: np.ndarray, channels: tuple[int, ...]) -> np.ndarray:
+    """block: (samples, captured channels). Returns (samples, mics) float32, all finite."""
+    block = np.asarray(block)
+    if block.ndim == 1:
+        block = block[:, None]
+    if block.ndim != 2 or block.shape[1] > MAX_CHANNELS:
+        raise VoxlocError(
+            f"Audio must have the shape (samples, channels) with at most {MAX_CHANNELS} channels, "
+            f"not {block.shape}."
+        )
+    if block.shape[1] != len(channels):
+        check_channel_count(block.shape[1], channels)
+        block = block.take(channels, axis=1)
+    if block.dtype.kind in "iu":
+        full_scale = 2.0 ** (8 * block.itemsize - 1)
+        return (
+            block * np.float32(1 / full_scale)
+            if block.dtype == np.int16
+            else (block / full_scale - (block.dtype.kind == "u")).astype(np.float32)
+        )
+    if block.size and not np.abs(block).max() <= _MAX_SAMPLE:
+        block = np.where(np.abs(block) <= _MAX_SAMPLE, block, 0)
+    return block.astype(np.float32, copy=False)
+
+
+def check_channel_count(count: int, channels: tuple[int, ...]) -> None:
+    """Audio fits if it holds just the microphones, in order, or has every channel that they are on."""
+    mics = len(channels)
+    if count == 1:
+        raise VoxlocError(
+            f"The audio is mono, but this needs {mics} microphones. Record each on its own channel."
+        )
+    in_order = channels == tuple(range(mics))
+    if count != mics and count <= max(channels):
+        where = "" if in_order else f", on capture channels {', '.join(map(str, channels))} (counted from 0)"
+        raise VoxlocError(
+            f"The audio has {count} channels, but this needs {mics} microphones{where}. "
+            "Record all of the device's channels, or name the array or room that made this audio."
+        )

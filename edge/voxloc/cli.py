@@ -1,0 +1,67 @@
+"""The `voxloc` command."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from voxloc.errors import UsageError, VoxlocError
+
+_DEVICE_COMMANDS = {
+    "demo": "track a bundled clip and show the result beside the truth",
+    "track": "follow the talkers in a file, a stream or a sound card",
+}
+# These come from entry points. They are described here so that the help loads none of them.
+_HOST_COMMANDS = {
+    "calibrate": "learn a room from recordings at marked spots",
+    "simulate": "write simulated scenes with their truth",
+    "train": "train the direction network",
+    "export": "turn a trained network into a model file",
+    "evaluate": "score a folder of scenes",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="voxloc", description="Who is talking where.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    try:
+        for name, purpose in (_DEVICE_COMMANDS | _HOST_COMMANDS).items():
+            command = commands.add_parser(
+                name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
+            )
+            if argv[:1] == [name]:
+                module = import_module(_module_name(name))
+                module.add_arguments(command)
+        args = parser.parse_args(argv)
+        status = module.run(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader has all it wants. Python would complain when it flushes standard output at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (VoxlocError, OSError) as error:
+        print(f"voxloc: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _module_name(command: str) -> str:
+    if command in _DEVICE_COMMANDS:
+        # The runtime's matrices are small: BLAS threads would only spin. numpy reads this on import.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        return f"voxloc.commands.{command}"
+    from importlib.metadata import entry_points
+
+    return entry_points(group="voxloc.commands")[command].module
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"voxloc {version('voxloc')}")
+        parser.exit()

@@ -1,0 +1,1 @@
+"""The commands that run on the device: modules with `add_arguments(parser)` and `run(args)`."""

@@ -1,0 +1,1 @@
+"""The map over azimuth: spectra to features to a quantized LC-BLSTM."""

@@ -1,0 +1,46 @@
+"""How the budget from sound to output line is spent.
+
+Every term is a fixed allowance, never a measurement, so results are the same on every machine.
+"""
+
+import math
+from dataclasses import dataclass
+
+from voxloc.clock import RATE_HZ, STEP_S
+from voxloc.errors import UsageError
+
+DEFAULT_BUDGET_MS = 150.0
+MAX_LOOKAHEAD_STEPS = 3
+STEP_MS = 1000 * STEP_S
+WINDOW_MS = STEP_MS / 2  # from the middle of a step to its last sample
+CAPTURE_MS = 8.0  # one period of the sound card
+COMPUTE_MS = 8.0
+
+
+@dataclass(frozen=True)
+class LatencyPlan:
+    budget_ms: float
+    lookahead_steps: int
+    buffering_ms: float
+
+
+def resampler_ms(rate_hz: int) -> float:
+    """The most audio that the resampler holds back. It filters in blocks, which last longer at low rates."""
+    if rate_hz == RATE_HZ:
+        return 0.0
+    if rate_hz in (22_050, 24_000, 44_100, 48_000, 88_200, 96_000):
+        return 22.0
+    return 34.0 if rate_hz > RATE_HZ else 62.0
+
+
+def plan_latency(budget_ms: float, rate_hz: int) -> LatencyPlan:
+    """Picks the longest look-ahead that fits the budget."""
+    buffering_ms = CAPTURE_MS + resampler_ms(rate_hz)
+    least_ms = WINDOW_MS + buffering_ms + COMPUTE_MS
+    if not math.isfinite(budget_ms) or budget_ms < least_ms:
+        raise UsageError(
+            f"A latency budget of {budget_ms:g} ms cannot be met. "
+            f"The smallest for {rate_hz} Hz audio is {least_ms:g} ms."
+        )
+    steps = min(MAX_LOOKAHEAD_STEPS, int((budget_ms - least_ms) // STEP_MS))
+    return LatencyPlan(budget_ms, steps, buffering_ms)

@@ -1,0 +1,106 @@
+"""The whole runtime behind one call: audio in, frames out."""
+
+from pathlib import Path
+
+import numpy as np
+
+from voxloc.arrays import MicArray, load_array
+from voxloc.channels import pick_mics
+from voxloc.clock import RATE_HZ, STEP_SAMPLES, step_time_s
+from voxloc.errors import UsageError
+from voxloc.frames import Frame, Talker
+from voxloc.latency import DEFAULT_BUDGET_MS, plan_latency
+from voxloc.maps import Map
+from voxloc.spectra import Stft
+from voxloc.steps import Stepper
+from voxloc.summary import Summary
+from voxloc.tracks import MAX_TALKERS, Tracks
+
+# Steps that go through the stages together: enough to share numpy's call overhead, few enough for the cache.
+_BATCH_STEPS = 8
+
+
+class Tracker:
+    """Follows talkers in a stream of audio.
+
+    array: a preset's name or an array file, for directions.
+    room: a room file, for positions. Give either this or `array`.
+    rate_hz: the sample rate of the blocks.
+    talkers: the number of talkers, if it is known.
+    latency_ms: the budget from sound to frame, which sets the look-ahead.
+    backend, model: the inference engine, and a model file other than the bundled one.
+    summary: keep what `summary()` needs.
+    """
+
+    def __init__(
+        self,
+        array: str | Path | MicArray | None = None,
+        room: str | Path | None = None,
+        rate_hz: int = RATE_HZ,
+        *,
+        talkers: int | None = None,
+        latency_ms: float = DEFAULT_BUDGET_MS,
+        backend: str = "onnx",
+        model: str | Path | None = None,
+        summary: bool = False,
+    ) -> None:
+        if talkers is not None and not 1 <= talkers <= MAX_TALKERS:
+            raise UsageError(f"voxloc follows 1 to {MAX_TALKERS} talkers, not {talkers}.")
+        self.rate_hz = rate_hz
+        self.latency = plan_latency(latency_ms, rate_hz)
+        self.array: MicArray | None = None
+        self.map: Map
+        if array is not None and room is None:
+            from voxloc.directions.map import DirectionMap
+
+            self.array = array if isinstance(array, MicArray) else load_array(array)
+            self.map = DirectionMap(self.array, self.latency.lookahead_steps, backend, model)
+        elif room is not None and array is None:
+            from voxloc.rooms.map import RoomMap
+
+            self.map = RoomMap(Path(room), self.latency.lookahead_steps)
+        else:
+            raise UsageError("Give either an array, for directions, or a room, for positions.")
+        mics = len(self.map.channels)
+        self._count = talkers
+        self._summarize = summary
+        self._stepper = Stepper(rate_hz, mics)
+        self._stft = Stft(self.map.stft, mics)
+        # A summary ranks the talkers by what was really heard, so its tracks never fill up a count.
+        self._tracks = Tracks(self.map.space, self.map.tracking, None if summary else talkers)
+        self.reset()
+
+    def reset(self) -> None:
+        """Starts a new stream: time and ids begin again."""
+        for stage in (self._stepper, self._stft, self.map, self._tracks):
+            stage.reset()
+        self._summary = Summary(self.map) if self._summarize else None
+        self._step = -self.map.delay_steps  # the step that the map's next row describes
+
+    def process(self, block: np.ndarray) -> list[Frame]:
+        """block: (samples, channels), floats or PCM integers, any length. Returns the frames now complete."""
+        return self._frames(self._stepper.process(pick_mics(block, self.map.channels)))
+
+    def flush(self) -> list[Frame]:
+        """Ends the stream. Returns the frames that were waiting for their look-ahead."""
+        silence = np.zeros((self.map.delay_steps * STEP_SAMPLES, len(self.map.channels)), np.float32)
+        return self._frames(np.concatenate((self._stepper.process(silence[:0], last=True), silence)))
+
+    def summary(self) -> list[Talker]:
+        """Everybody who has spoken for long enough to be sure of, most certain first."""
+        if self._summary is None:
+            raise UsageError("Make the tracker with summary=True to get a summary.")
+        return self._summary.talkers(self._count)
+
+    def _frames(self, samples: np.ndarray) -> list[Frame]:
+        frames = []
+        batch = _BATCH_STEPS * STEP_SAMPLES
+        for start in range(0, len(samples), batch):
+            for scores in self.map.process(self._stft.process(samples[start : start + batch])):
+                if self._step >= 0:
+                    talkers = self._tracks.step(scores)
+                    frames.append(Frame(step_time_s(self._step), talkers, scores, self.map.health))
+                    if self._summary:
+                        self._summary.add(talkers)
+                self._step += 1
+        return frames

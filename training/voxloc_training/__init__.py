@@ -1,0 +1,1 @@
+"""Host side: simulation, networks, training, room calibration and scoring."""

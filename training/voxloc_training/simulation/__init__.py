@@ -1,0 +1,1 @@
+"""Simulated rooms, arrays, talkers and noise."""
