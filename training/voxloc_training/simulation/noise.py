@@ -1,0 +1,93 @@
+"""Synthesized sounds that are not speech. Each is mono, float32 and at unit power."""
+
+import numpy as np
+from scipy import fft
+
+from voxloc.clock import RATE_HZ, SOUND_M_PER_S
+from voxloc_training.simulation.corpus import unit_power
+
+
+def colouring(rng: np.random.Generator, bins: int, slope_db: float, ripple_db: float) -> np.ndarray:
+    """(bins,) gains up to half the rate: `slope_db` an octave, with smooth random bumps."""
+    octaves = np.linspace(-3.5, 3, 12)
+    gain_db = slope_db * octaves + ripple_db * rng.standard_normal(len(octaves))
+    knots = 1000 * 2**octaves / (RATE_HZ / 2) * (bins - 1)
+    return np.interp(np.arange(bins), knots, 10 ** (gain_db / 20)).astype(np.float32)
+
+
+def coloured(rng: np.random.Generator, samples: int, slope_db: float, ripple_db: float = 0.0) -> np.ndarray:
+    bins = samples // 2 + 1
+    spectrum = rng.standard_normal(2 * bins, np.float32).view(np.complex64)
+    return unit_power(fft.irfft(spectrum * colouring(rng, bins, slope_db, ripple_db), samples))
+
+
+def diffuse(rng: np.random.Generator, mics_m: np.ndarray, samples: int, slope_db: float) -> np.ndarray:
+    """(mics, samples) noise that arrives from all sides: its coherence is sinc(2 f d / c)."""
+    spectra = fft.rfft([coloured(rng, samples, slope_db) for _ in mics_m])
+    distance_m = np.linalg.norm(mics_m[:, None] - mics_m, axis=-1)
+    frequency_hz = fft.rfftfreq(samples, 1 / RATE_HZ)
+    for band in np.array_split(np.arange(len(frequency_hz)), 256):
+        values, vectors = np.linalg.eigh(np.sinc(2 * frequency_hz[band].mean() * distance_m / SOUND_M_PER_S))
+        spectra[:, band] = (vectors * np.sqrt(values.clip(0))) @ vectors.T @ spectra[:, band]
+    return fft.irfft(spectra, samples)
+
+
+def _drift(rng: np.random.Generator, samples: int, rate_hz: float) -> np.ndarray:
+    """A random curve of about unit size that turns `rate_hz` times a second."""
+    knots = 2 + int(samples / RATE_HZ * rate_hz)
+    return np.interp(np.linspace(0, knots - 1, samples), np.arange(knots), rng.standard_normal(knots))
+
+
+def _harmonics(rng: np.random.Generator, pitch_hz: np.ndarray, most: int) -> np.ndarray:
+    """A periodic wave that follows `pitch_hz`, one value for each sample."""
+    count = max(1, min(most, int(0.45 * RATE_HZ / pitch_hz.max())))
+    partials = np.zeros(count + 1, complex)
+    partials[1:] = rng.lognormal(0, 1, count) * np.arange(1, count + 1) ** -rng.uniform(0, 1.5)
+    period = fft.irfft(partials * np.exp(2j * np.pi * rng.random(count + 1)), 2**14).astype(np.float32)
+    return unit_power(period[(np.cumsum(pitch_hz) * (len(period) / RATE_HZ)).astype(int) % len(period)])
+
+
+def machine(rng: np.random.Generator, samples: int) -> np.ndarray:
+    """A fan, air conditioner or vacuum cleaner: a rush with tones, which may swell, flutter or start late."""
+    sound = coloured(rng, samples, rng.uniform(-7, 2), rng.uniform(0, 6))
+    time_s = np.arange(samples, dtype=np.float32) / RATE_HZ
+    for _ in range(rng.integers(3)):
+        wobble = rng.uniform(0, 0.02) * _drift(rng, samples, rng.uniform(0.2, 3))
+        pitch_hz = np.exp(rng.uniform(np.log(40), np.log(1500))) * (1 + wobble)
+        sound += 10 ** rng.uniform(-1, 0.5) * _harmonics(rng, pitch_hz, rng.integers(1, 40))
+    if rng.random() < 0.5:
+        sound *= 10 ** (rng.uniform(0, 0.22) * _drift(rng, samples, rng.uniform(0.2, 3)))
+    if rng.random() < 0.3:
+        sound *= 1 + rng.uniform(0.1, 0.7) * np.sin(2 * np.pi * rng.uniform(2, 45) * time_s)
+    if rng.random() < 0.2:
+        running = ((time_s - rng.uniform(0, 0.7) * time_s[-1]) / rng.uniform(0.02, 1.5)).clip(0, 1)
+        sound *= running if rng.random() < 0.7 else running[::-1]
+    return unit_power(sound)
+
+
+def clatter(rng: np.random.Generator, samples: int) -> np.ndarray:
+    """Knocks, clicks, steps and beeps, at random or regular times."""
+    sound = np.zeros(samples + RATE_HZ // 2, np.float32)
+    time_s = np.arange(RATE_HZ // 2, dtype=np.float32) / RATE_HZ
+    kinds = []
+    for _ in range(rng.integers(1, 4)):
+        ringing = sum(
+            np.sin(2 * np.pi * 2 ** rng.uniform(7, 12.8) * time_s) for _ in range(rng.integers(1, 7))
+        )
+        burst = coloured(rng, len(time_s), rng.uniform(-6, 3), 5) * np.exp(-time_s / rng.uniform(0.006, 0.08))
+        held = time_s < rng.uniform(0.05, 0.4)
+        decay = held if rng.random() < 0.15 else np.exp(-time_s / rng.uniform(0.008, 0.12))
+        kinds.append(unit_power(burst + rng.choice([0, 0.2, 1]) * ringing * decay))
+    gap_s, regular = np.exp(rng.uniform(-2.2, 0.7)), rng.random() < 0.4
+    start = int(rng.uniform(0, min(gap_s * RATE_HZ, samples)))
+    while start < samples:
+        sound[start : start + len(time_s)] += rng.lognormal(0, 0.5) * kinds[rng.integers(len(kinds))]
+        start += int(RATE_HZ * (gap_s if regular else rng.exponential(gap_s)))
+    return unit_power(sound[:samples])
+
+
+def hum(rng: np.random.Generator, samples: int) -> np.ndarray:
+    """Mains hum or hiss, as wiring puts it on every channel alike."""
+    if rng.random() < 0.4:
+        return coloured(rng, samples, rng.uniform(-3, 2))
+    return _harmonics(rng, np.full(samples, rng.choice([50.0, 60.0, 100.0, 120.0])), rng.integers(3, 140))
