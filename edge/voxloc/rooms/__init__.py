@@ -1,0 +1,1 @@
+"""Positions in a calibrated room: the part that runs on the device."""

@@ -1,0 +1,55 @@
+"""What the room map needs from a method."""
+
+import heapq
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from voxloc.rooms.em import RecursiveSettings
+
+SEPARATION_M = 0.25
+
+
+class Observation(NamedTuple):
+    """One step of audio, as a method sees it."""
+
+    ratio: np.ndarray  # (observations, centroids), as em.py defines it
+    strength: float  # how much it tells; a long input's summary keeps the strongest steps
+    kept: np.ndarray  # what `Evidence.whole` needs of it
+    # (checks,): how well each pair, and then the reflections, fit the room: about 1 if they do and 0
+    # if they do not. `fit_weight` says how far to believe each.
+    fit: np.ndarray
+    fit_weight: np.ndarray
+
+
+class Evidence(Protocol):
+    settings: RecursiveSettings
+    cells: np.ndarray | None  # the cell of each centroid, or None if every cell is one
+    summary_steps: int  # how many steps a summary may keep
+
+    def step(self, spectra: np.ndarray, trusted: np.ndarray) -> Observation:
+        """spectra: (frames, mics, bins). trusted: (pairs,) bool, the pairs to place talkers by."""
+
+    def whole(self, kept: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
+        """kept: (steps, ...). Returns (cells,) in 0..1, with a peak for each talker."""
+
+    def reset(self) -> None:
+        """Forgets all audio."""
+
+
+class Strongest:
+    """Keeps the strongest steps of an input of any length."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._heap: list[tuple[float, int, np.ndarray]] = []
+        self._seen = 0
+
+    def add(self, observation: Observation) -> None:
+        if observation.strength > 0:
+            self._seen += 1
+            push = heapq.heappush if len(self._heap) < self._capacity else heapq.heappushpop
+            push(self._heap, (observation.strength, self._seen, observation.kept))
+
+    def stacked(self) -> np.ndarray:
+        return np.array([kept for _, _, kept in self._heap])

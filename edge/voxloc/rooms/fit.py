@@ -1,0 +1,60 @@
+"""Notices when the audio stops fitting the room, and decides which pairs can still be trusted."""
+
+import numpy as np
+
+from voxloc.rooms.evidence import Observation
+from voxloc.rooms.model import Room
+
+_MEMORY = 30.0  # in clear observations, of which speech gives about ten a second
+_ENOUGH = 6.0
+_FAILS, _RECOVERS = 0.25, 0.4
+_FIX = "Check the cables, or run voxloc calibrate again if a microphone has moved."
+
+
+class FitCheck:
+    def __init__(self, room: Room) -> None:
+        self._room = room
+        self._useful = room.direct.pair_weight > 0 if room.direct else np.ones(len(room.pairs), bool)
+        self._working = np.ones(len(room.pairs), bool)
+        self.reset()
+
+    def reset(self) -> None:
+        self._total, self._weight = np.zeros((2, len(self._room.pairs) + 1))
+        self._failed = np.zeros(len(self._total), bool)
+        self._decide()
+
+    def use(self, mics: np.ndarray) -> None:
+        """mics: (mics,) bool, the microphones that work."""
+        self._working = mics[np.array(self._room.pairs)].all(axis=1)
+        self._decide()
+
+    def step(self, observation: Observation) -> None:
+        weight = observation.fit_weight * np.append(self._working, True)
+        kept = 1 - weight / _MEMORY
+        self._total = kept * self._total + weight * observation.fit
+        self._weight = kept * self._weight + weight
+        limit = np.where(self._failed, _RECOVERS, _FAILS)
+        failed = (self._weight > _ENOUGH) & (self._total < limit * self._weight)
+        if (failed != self._failed).any():
+            self._failed = failed
+            self._decide()
+
+    def _decide(self) -> None:
+        """Sets `trusted`, `withheld` and `findings`."""
+        misfits = self._failed[:-1] & self._working
+        self.trusted = self._working & ~misfits
+        useful, left = self._useful.sum(), (self._useful & self.trusted).sum()
+        names = ", ".join(self._room.pair_name(pair) for pair in np.flatnonzero(misfits))
+        # Two pairs fit any position, so with many misfits there is no telling which pairs are right.
+        lost = self._failed[-1] or 3 * misfits.sum() > useful
+        self.withheld = bool(lost or left < min(2, useful))
+        self.findings: tuple[str, ...] = ()
+        if lost:
+            self.findings = (
+                "The audio does not fit the room: microphones have moved, channels are swapped or the "
+                f"talker is outside the calibrated area. Positions are withheld. {_FIX}",
+            )
+        elif self.withheld:
+            self.findings = (f"Too few microphone pairs work, so positions are withheld. {_FIX}",)
+        elif names:
+            self.findings = (f"Pair {names} does not fit the room any more, and is left out. {_FIX}",)

@@ -1,0 +1,84 @@
+"""The paper's method: every bin's iRTF is an observation, scored against the calibration points' RTFs."""
+
+import numpy as np
+
+from voxloc.rooms.em import RecursiveSettings, likelihood_ratio, mixture_weights
+from voxloc.rooms.evidence import Observation
+from voxloc.rooms.features import unit
+from voxloc.rooms.grid import Blur, nearest_cells
+from voxloc.rooms.model import Centroids, Pairs, Room
+
+SMOOTHING_FRAMES = 7  # 2L + 1, with the paper's L = 3
+_ITERATIONS = 10
+_SUMMARY_RATIOS = 8_000_000  # bounds a summary's memory
+_LARGEST_RTF = 30.0
+
+
+def pair_spectra(spectra: np.ndarray, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    """spectra: (frames, mics, bins). Returns the cross-spectra and the first microphones' powers."""
+    first, second = (spectra[:, mics] for mics in zip(*pairs, strict=True))
+    # Equation 5 as printed conjugates the second microphone, which gives the conjugate of equation 2.
+    return second * first.conj(), first.real**2 + first.imag**2
+
+
+def transfer(cross: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """The RTF over some frames, which lie along the first axis (equation 5)."""
+    total = cross.sum(axis=0)
+    return total * (1 / np.maximum(power.sum(axis=0) + np.float32(1e-20), np.abs(total) / _LARGEST_RTF))
+
+
+class IrtfEvidence:
+    settings = RecursiveSettings(
+        memory=0.9, newcomer=1.0, stride_m=0.08, outlier=1.0, fading=0.8, full_activity=0.6, reach_m=0.12
+    )
+
+    def __init__(self, room: Room, centroids: Centroids) -> None:
+        self._room, self._centroids = room, centroids
+        self.cells: np.ndarray | None = nearest_cells(room.floor, centroids.points_m)
+        points, _, bins = centroids.rtf.shape
+        self.summary_steps = _SUMMARY_RATIOS // (points * bins)
+        # -|ĥ - h|² / σ² is 2 Re(ĥ h*) / σ² - |h|² / σ², and a term that all centroids share.
+        by_bin = np.ascontiguousarray(centroids.rtf.transpose(2, 0, 1))
+        squares = np.square(np.abs(by_bin))
+        terms = np.concatenate([2 * by_bin.view(np.float32), -squares], axis=2) / centroids.variance
+        self._terms = np.ascontiguousarray(terms.transpose(0, 2, 1))  # (bins, 3 * pairs, points)
+        # With few points a talker's weight is shared among neighbours that lie further apart.
+        spacing_m = room.floor.cell_m * np.sqrt(room.floor.cells / points)
+        self._blur = Blur(room.floor, max(0.08, 0.5 * spacing_m))
+        self._phases = unit(centroids.rtf)
+        self._phases -= self._phases.mean(axis=0)
+        self.reset()
+
+    def reset(self) -> None:
+        self._recent = np.zeros((SMOOTHING_FRAMES, len(self._room.channels), len(self._terms)), np.complex64)
+        self._envelope = np.zeros(len(self._terms), np.float32)
+
+    def step(self, spectra: np.ndarray, trusted: np.ndarray) -> Observation:
+        """Neighbouring iRTFs share most of their frames, so one for each step loses nothing."""
+        self._recent = np.concatenate([self._recent[len(spectra) :], spectra])
+        cross, power = pair_spectra(self._recent, self._room.pairs)
+        irtf = transfer(cross, power)
+        ratio = self._ratio(irtf[None], trusted)
+        level = power.mean(axis=(0, 1))
+        self._envelope += 0.02 * (level - self._envelope) + np.float32(1e-20)
+        loud = np.minimum(level / self._envelope, 1)
+        ratio[level == 0] = 1
+
+        # The fit is how far each pair's phases follow the point that explains the most bins.
+        expected = self._phases[np.argmax(loud @ ratio)]
+        agreement = (unit(irtf) * expected.conj()).real @ loud / (np.square(np.abs(expected)) @ loud + 1e-9)
+        fit = np.append(agreement / 0.5, 0)
+        fit_weight = np.append(np.full(len(irtf), max(loud.mean() - 0.3, 0)), 0)
+        return Observation(ratio, float(level.sum()), irtf, fit, fit_weight)
+
+    def whole(self, kept: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
+        assert self.cells is not None
+        weights = mixture_weights(self._ratio(kept, trusted), _ITERATIONS)
+        return self._blur(np.bincount(self.cells, weights, self._room.floor.cells).astype(np.float32))
+
+    def _ratio(self, irtf: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+        """irtf: (steps, pairs, bins). Returns (bins * steps, points), from equation 15."""
+        by_bin = np.ascontiguousarray(irtf.transpose(2, 0, 1)) * trusted
+        present = np.broadcast_to(trusted.astype(np.float32), by_bin.shape)
+        log_likelihood = np.concatenate([by_bin.view(np.float32), present], axis=2) @ self._terms
+        return likelihood_ratio(log_likelihood.reshape(-1, log_likelihood.shape[2]))

@@ -1,0 +1,83 @@
+"""The map over a calibrated room."""
+
+from pathlib import Path
+
+import numpy as np
+
+from voxloc.maps import TrackSettings
+from voxloc.rooms.direct import DirectEvidence
+from voxloc.rooms.em import RecursiveEm
+from voxloc.rooms.evidence import SEPARATION_M, Evidence, Strongest
+from voxloc.rooms.file import load_room
+from voxloc.rooms.fit import FitCheck
+from voxloc.rooms.irtf import IrtfEvidence
+from voxloc.spaces import Space
+
+_TRACKING = TrackSettings(
+    separation=SEPARATION_M,
+    gate=0.45,
+    max_speed=1.5,
+    on_score=0.6,
+    off_score=0.25,
+    hold_steps=2,
+    place_gain=0.6,
+    sure_s=0.5,
+    batch_summary=True,
+)
+
+
+class RoomMap:
+    def __init__(self, path: Path, lookahead_steps: int) -> None:
+        self.room = room = load_room(path)
+        self.stft = room.stft
+        self.space: Space = room.floor
+        self.tracking = _TRACKING
+        self.channels = room.channels
+        # The recursion lags by about three steps, so all of the look-ahead goes to making up for that.
+        self.delay_steps = lookahead_steps
+        self._evidence: Evidence
+        if room.direct:
+            self._evidence = DirectEvidence(room, room.direct)
+        else:
+            assert room.centroids
+            self._evidence = IrtfEvidence(room, room.centroids)
+        self._em = RecursiveEm(room.floor, self._evidence.settings, self._evidence.cells)
+        self._fit = FitCheck(room)
+        self._stand_ins: np.ndarray | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        for stage in (self._evidence, self._em, self._fit):
+            stage.reset()
+        self._strongest: Strongest | None = None
+        self.health = self._fit.findings
+
+    def use(self, mics: np.ndarray) -> None:
+        self._fit.use(mics)
+        # A working microphone stands in for a bad one, whose level would mislead the shared cues.
+        self._stand_ins = None if mics.all() else np.where(mics, np.arange(len(mics)), mics.argmax())
+
+    def collect(self) -> None:
+        self._strongest = Strongest(self._evidence.summary_steps)
+
+    def process(self, spectra: np.ndarray) -> np.ndarray:
+        if self._stand_ins is not None:
+            spectra = spectra[:, :, self._stand_ins]
+        scores = np.zeros((len(spectra), self.space.cells), np.float32)
+        for row, frames in zip(scores, spectra, strict=True):
+            observation = self._evidence.step(frames, self._fit.trusted)
+            self._fit.step(observation)
+            found = self._em.step(observation.ratio)
+            if not self._fit.withheld:
+                row[:] = found
+                if self._strongest:
+                    self._strongest.add(observation)
+        self.health = self._fit.findings
+        return scores
+
+    def whole(self, count: int) -> np.ndarray:
+        """All zeros if nothing was heard, or if positions are withheld."""
+        kept = self._strongest.stacked() if self._strongest else np.zeros(0)
+        if self._fit.withheld or not len(kept):
+            return np.zeros(self.space.cells, np.float32)
+        return self._evidence.whole(kept, self._fit.trusted, count)

@@ -1,0 +1,1 @@
+"""Room calibration, and simulated rooms to try it in."""

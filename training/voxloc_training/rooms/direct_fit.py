@@ -1,0 +1,123 @@
+"""Calibrates the direct method, and tests it on labelled points that it holds out."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from voxloc.clock import SOUND_M_PER_S
+from voxloc.peaks import find_peaks
+from voxloc.rooms.direct import TEMPER
+from voxloc.rooms.model import MAX_LINKS, DirectPaths
+from voxloc.rooms.steering import Steering
+from voxloc.spaces import Floor
+from voxloc_training.rooms.delays import Pooled, bridge_paths_m, pair_paths_m
+from voxloc_training.rooms.pairing import Rig
+from voxloc_training.rooms.survey import Survey, measurements, refine, survey_rig
+
+_FOLDS = 8
+_SURVEY_POINTS = 56  # more would add time and no accuracy
+_MAD_TO_SPREAD = 1.5
+_LOOSEST_LINK_M = 0.05
+_LONGEST_LINK_M = 8.0
+_SAME_NODE_M = 0.4
+
+
+@dataclass(frozen=True)
+class DirectFit:
+    paths: DirectPaths
+    held_out: np.ndarray  # (points, cells): log-likelihoods by fits that never saw that point
+
+
+def log_likelihood(steering: Steering, paths: DirectPaths, pooled: Pooled) -> np.ndarray:
+    """(cells,), for a whole recording."""
+    weights = TEMPER * np.append(paths.pair_weight, np.ones(len(paths.links))).astype(np.float32)
+    links = pooled.links[paths.links[:, 0], paths.links[:, 1]]
+    return steering.log_likelihood(steering.curves(pooled.pairs, links, weights))
+
+
+def best_places_m(log_likelihoods: np.ndarray, floor: Floor) -> np.ndarray:
+    """log_likelihoods: (points, cells). Returns (points, 2)."""
+    places = []
+    for row in log_likelihoods:
+        scores = np.exp((row - row.max()) / (np.ptp(row) + 1e-9))
+        place = find_peaks(scores, floor, 0.9, 0.0, 1)[0].place
+        places.append((place.real, place.imag))
+    return np.array(places)
+
+
+def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor) -> DirectFit:
+    pair_m, heights = pair_paths_m(pooled, rig)
+    count = len(rig.pairs)
+    group = rig.groups[np.array(rig.pairs)[:, 0]]
+    apart = [ends for ends in itertools.combinations(range(count), 2) if group[ends[0]] != group[ends[1]]]
+    bridges = np.array(apart, np.intp).reshape(-1, 2)
+    bridge_m = bridge_paths_m(pooled, rig, pair_m, bridges) if apart else np.zeros((len(pooled), 0))
+    everything = measurements(rig, marks_m, np.column_stack([pair_m, bridge_m]), bridges)
+    rng = np.random.default_rng(0)
+    # Sorted, so that the order of the lines in positions.csv does not matter.
+    order = np.lexsort(marks_m.T)[rng.permutation(len(marks_m))]
+    used = order[:_SURVEY_POINTS]
+    data = everything.subset(used)
+    survey = survey_rig(data, rig, rig.groups)
+
+    folds = [order[start::_FOLDS] for start in range(min(_FOLDS, len(order)))]
+    refits, missed_m = [], np.zeros_like(pair_m)
+    for fold in folds:
+        kept = ~np.isin(used, fold)
+        refit, _ = refine(data.subset(kept), replace(survey, strays_m=survey.strays_m[kept]), 10)
+        at_marks = replace(refit, strays_m=np.zeros((len(fold), 3)))
+        missed_m[fold] = everything.subset(fold).residuals_m(at_marks)[:, :count]
+        refits.append(refit)
+
+    weight = _pair_weights(pair_m, missed_m, heights, rig)
+    spread_m = _MAD_TO_SPREAD * np.median(np.abs(data.residuals_m(survey)), axis=0)
+    links, link_spread_m = _links(rig, survey, bridges, spread_m[count:], weight)
+
+    def paths_of(fit: Survey, linked: bool) -> DirectPaths:
+        some = slice(None if linked else 0)
+        spreads_m = np.append(spread_m[:count], link_spread_m[some])
+        return DirectPaths(fit.mics_m, SOUND_M_PER_S / fit.stretch, links[some], spreads_m, weight)
+
+    def tested(linked: bool) -> DirectFit:
+        held_out = np.zeros((len(pooled), floor.cells), np.float32)
+        for fold, refit in zip(folds, refits, strict=True):
+            paths = paths_of(refit, linked)
+            steering = Steering(paths, rig.pairs, floor)
+            held_out[fold] = [log_likelihood(steering, paths, pooled[point]) for point in fold]
+        return DirectFit(paths_of(survey, linked), held_out)
+
+    def error_m(fit: DirectFit) -> float:
+        return np.linalg.norm(best_places_m(fit.held_out, floor) - marks_m[:, :2], axis=1).clip(0, 0.5).mean()
+
+    plain = tested(False)
+    if not len(links):
+        return plain
+    # Links gain most when talkers overlap, which one source at a time does not show.
+    linked = tested(True)
+    return linked if error_m(linked) < 1.2 * error_m(plain) + 0.02 else plain
+
+
+def _pair_weights(pair_m: np.ndarray, missed_m: np.ndarray, heights: np.ndarray, rig: Rig) -> np.ndarray:
+    """0 for a pair whose delays are faint, or follow its geometry no better than a constant does."""
+    miss_m = np.median(np.abs(missed_m), axis=0)
+    guess_m = np.median(np.abs(pair_m - np.median(pair_m, axis=0)), axis=0)
+    erratic = (miss_m > 0.7 * guess_m) & (miss_m > 0.08 * rig.widths_m)
+    height = np.median(heights, axis=0)
+    return (~erratic & (height > 0.15 * np.median(height))).astype(np.float32)
+
+
+def _links(
+    rig: Rig, survey: Survey, bridges: np.ndarray, spread_m: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Takes one link from each sound bridge in turn, shortest first. Returns them with their spreads."""
+    ends = np.array(rig.pairs)[bridges]
+    length_m = np.linalg.norm(survey.mics_m[ends[:, 0, 0]] - survey.mics_m[ends[:, 1, 0]], axis=1)
+    sound = (spread_m < _LOOSEST_LINK_M) & weight[bridges].all(axis=1)
+    sound &= (length_m > _SAME_NODE_M) & (length_m < _LONGEST_LINK_M)
+    found: dict[tuple[int, int], float] = {}
+    for turn, bridge in itertools.product(range(4), np.argsort(length_m)):
+        first, second = divmod((turn + bridge) % 4, 2)
+        if sound[bridge] and len(found) < MAX_LINKS:
+            found[ends[bridge, 0, first], ends[bridge, 1, second]] = spread_m[bridge]
+    return np.array(list(found), np.intp).reshape(-1, 2), np.array(list(found.values()))

@@ -1,0 +1,149 @@
+"""Simulated recordings in a layout: calibration folders, and scenes with their truth."""
+
+import csv
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from scipy import fft
+
+from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES
+from voxloc.files import atomic_path
+from voxloc.truth import Truth
+from voxloc_training.rooms.layouts import Layout
+from voxloc_training.rooms.responses import room_responses
+from voxloc_training.simulation.activity import gate, speaking_steps
+from voxloc_training.simulation.corpus import excerpt, unit_power
+from voxloc_training.simulation.moving import convolve_moving
+
+SNR_DB = 20.0
+TRIAL_STEPS = 94  # 3 s
+ROOM_FILE = "room.npz"
+_RUN_IN_STEPS = 16  # recordings begin in mid-speech, with the room already ringing
+_EARLY_S = 0.05
+_WAYPOINT_STEPS = 16
+
+
+def respond(layout: Layout, source_m: np.ndarray, length_s: float | None = None) -> np.ndarray:
+    return room_responses(layout.room, source_m, layout.mics_m, length_s or layout.room.t60_s)
+
+
+def convolve(dry: np.ndarray, responses: np.ndarray) -> np.ndarray:
+    """dry: (samples,); responses: (mics, taps). Returns (mics, samples)."""
+    size = fft.next_fast_len(len(dry) + responses.shape[1], real=True)
+    return fft.irfft(fft.rfft(dry, size) * fft.rfft(responses, size), size)[:, : len(dry)]
+
+
+def capture(rng: np.random.Generator, wet: np.ndarray, snr_db: float = SNR_DB) -> np.ndarray:
+    """wet: (mics, samples). Adds white sensor noise. Returns (samples, mics), with a peak of 0.5."""
+    noisy = unit_power(wet) + 10 ** (-snr_db / 20) * rng.standard_normal(wet.shape, np.float32)
+    return np.ascontiguousarray(noisy.T * (0.5 / np.abs(noisy).max()), np.float32)
+
+
+def draw_voices(rng: np.random.Generator, speech: list[np.ndarray], count: int, steps: int) -> np.ndarray:
+    """(count, samples): different speakers, equally loud."""
+    speakers = rng.choice(len(speech), count, replace=count > len(speech))
+    return np.array([unit_power(excerpt(rng, speech[one], steps * STEP_SAMPLES)) for one in speakers])
+
+
+def still_talkers(
+    rng: np.random.Generator,
+    speech: list[np.ndarray],
+    responses: Sequence[np.ndarray],
+    overlap: float = 1.0,
+    steps: int = TRIAL_STEPS,
+) -> np.ndarray:
+    """(mics, samples) without noise. Two talkers speak together for the share `overlap` of the time."""
+    voices = draw_voices(rng, speech, len(responses), _RUN_IN_STEPS + steps)
+    if overlap < 1:
+        time = np.arange(-_RUN_IN_STEPS, steps) / steps
+        voices *= [gate(time < (1 + overlap) / 2), gate(time >= (1 - overlap) / 2)]
+    wet = np.sum([convolve(*source) for source in zip(voices, responses, strict=True)], axis=0)
+    return wet[:, _RUN_IN_STEPS * STEP_SAMPLES :]
+
+
+def write_audio(path: Path, audio: np.ndarray) -> None:
+    with atomic_path(path) as partial:
+        soundfile.write(partial, audio, RATE_HZ, "PCM_16")
+
+
+def write_calibration(
+    rng: np.random.Generator,
+    layout: Layout,
+    speech: list[np.ndarray],
+    folder: Path,
+    progress: Callable[[Sequence[int]], Iterable[int]] = iter,
+    steps: int = TRIAL_STEPS,
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    marks_m = layout.marks_m()
+    sources_m = np.concatenate([marks_m, layout.draw_talkers_m(rng, layout.unlabelled, apart_m=0)])
+    names = [f"{'mark' if index < len(marks_m) else 'free'}{index:03}.wav" for index in range(len(sources_m))]
+    for index in progress(range(len(names))):
+        spoken = layout.spoken_labels or index >= len(marks_m)
+        sounds = speech if spoken else [rng.standard_normal((_RUN_IN_STEPS + steps) * STEP_SAMPLES, "f")]
+        wet = still_talkers(rng, sounds, [respond(layout, sources_m[index])], steps=steps)
+        write_audio(folder / names[index], capture(rng, wet))
+    with atomic_path(folder / "positions.csv") as partial, partial.open("w", newline="") as file:
+        rows = [(name, f"{x:.3f}", f"{y:.3f}") for name, (x, y, _) in zip(names, marks_m, strict=False)]
+        csv.writer(file).writerows([("file", "x_m", "y_m"), *rows])
+
+
+def draw_walks_m(
+    rng: np.random.Generator, layout: Layout, count: int, steps: int, top_m_s: float
+) -> np.ndarray:
+    """(count, steps, 3): straight walks that turn back at the area's edge."""
+    starts_m = layout.draw_talkers_m(rng, count, apart_m=0.6)
+    heading = rng.uniform(0, 2 * np.pi, count)
+    stride_m = np.column_stack([np.cos(heading), np.sin(heading)]) * STEP_S * top_m_s
+    stride_m *= rng.uniform(0.2, 1, (count, 1))
+    low_m, sides_m = layout.area_m[0], np.ptp(layout.area_m, axis=0)
+    paths_m = np.repeat(starts_m[:, None], steps, axis=1)
+    unfolded_m = paths_m[..., :2] - low_m + stride_m[:, None] * np.arange(steps)[:, None]
+    paths_m[..., :2] = low_m + sides_m - np.abs(unfolded_m % (2 * sides_m) - sides_m)
+    return paths_m
+
+
+def _walking(layout: Layout, dry: np.ndarray, path_m: np.ndarray) -> np.ndarray:
+    """The first 50 ms of the response follow the talker step by step. The rest fades between waypoints."""
+    if not np.ptp(path_m, axis=0).any():
+        return convolve(dry, respond(layout, path_m[0]))
+    early = np.array([respond(layout, source_m, _EARLY_S) for source_m in path_m])
+    wet = convolve_moving(dry, early)
+    waypoints = np.linspace(0, len(path_m) - 1, 2 + len(path_m) // _WAYPOINT_STEPS).round().astype(int)
+    for step in np.unique(waypoints):
+        late = respond(layout, path_m[step])
+        late[:, : early.shape[2]] -= early[step, :, : late.shape[1]]
+        # Reverberation from two waypoints is uncorrelated, so their powers must add up to one.
+        share = np.interp(np.arange(len(dry)) / STEP_SAMPLES, waypoints, waypoints == step)
+        first, last = np.flatnonzero(share)[[0, -1]]
+        piece = np.pad((dry * np.sqrt(share))[first:last].astype(np.float32), (0, late.shape[1]))
+        wet[:, first : first + len(piece)] += convolve(piece, late)[:, : len(dry) - first]
+    return wet
+
+
+def render_scene(
+    rng: np.random.Generator, layout: Layout, voices: np.ndarray, paths_m: np.ndarray
+) -> tuple[np.ndarray, Truth]:
+    """voices: (talkers, samples); paths_m: (talkers, steps, 3). Returns (samples, mics) and the truth."""
+    wet = np.sum([_walking(layout, *talker) for talker in zip(voices, paths_m, strict=True)], axis=0)
+    truth = Truth(
+        paths_m[..., 0] + 1j * paths_m[..., 1],
+        np.array([speaking_steps(voice) for voice in voices]),
+        room=ROOM_FILE,
+        conditions={"talkers": len(voices), "t60_s": layout.room.t60_s, "snr_db": SNR_DB},
+    )
+    return capture(rng, wet), truth
+
+
+def walking_scene(
+    rng: np.random.Generator, layout: Layout, speech: list[np.ndarray], count: int, steps: int, top_m_s: float
+) -> tuple[np.ndarray, Truth]:
+    """Half of the talkers join late and leave early."""
+    voices = draw_voices(rng, speech, count, steps)
+    time = np.arange(steps) / steps
+    for voice in voices:
+        if rng.random() < 0.5:
+            voice *= gate((time > rng.uniform(0, 0.3)) & (time < rng.uniform(0.7, 1)))
+    return render_scene(rng, layout, voices, draw_walks_m(rng, layout, count, steps, top_m_s))

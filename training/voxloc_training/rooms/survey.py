@@ -1,0 +1,176 @@
+"""Fits the microphones' positions, heights included, to the path differences at the labelled points.
+
+Each measurement is a weighted sum of the distances from one source to the microphones. The fit is
+robust, since some peaks are reflections and some labels are mistyped. It also lets each source stray
+from its label, as a person's mouth does.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from voxloc_training.rooms.pairing import Rig
+
+_STRAY_M = np.array([0.02, 0.02, 0.06])  # of a mouth from its label
+_SPEED_SPREAD = 0.01  # of the speed of sound, about 6 degrees
+_TILT = 0.25  # a pair's rise over its width
+_SEARCH_REACH_M = 4.0
+_SEARCH_HEIGHTS_M = (-0.15, -0.55, -1.1)
+_BRIDGE_ERROR_M = 0.008
+_TAIL = 4.0  # the Cauchy loss starts to discount a residual at this many variances
+
+
+@dataclass(frozen=True)
+class Survey:
+    mics_m: np.ndarray  # (mics, 3)
+    strays_m: np.ndarray  # (points, 3)
+    stretch: float  # the nominal speed of sound over the real one
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The first rows of `mixing` are the pairs; the rest are bridges between pairs."""
+
+    marks_m: np.ndarray  # (points, 3)
+    paths_m: np.ndarray  # (points, rows)
+    mixing: np.ndarray  # (rows, mics)
+    error_m: np.ndarray  # (rows,), expected
+    widths_m: np.ndarray  # (pairs,), rough
+
+    def subset(self, points: np.ndarray) -> "Measurements":
+        return replace(self, marks_m=self.marks_m[points], paths_m=self.paths_m[points])
+
+    def residuals_m(self, survey: Survey) -> np.ndarray:
+        """(points, rows)."""
+        distance_m = np.linalg.norm((self.marks_m + survey.strays_m)[:, None] - survey.mics_m, axis=2)
+        return survey.stretch * distance_m @ self.mixing.T - self.paths_m
+
+
+def measurements(rig: Rig, marks_m: np.ndarray, paths_m: np.ndarray, bridges: np.ndarray) -> Measurements:
+    ends = np.eye(len(rig.channels))[np.array(rig.pairs)]
+    middles = ends.mean(axis=1)
+    mixing = np.concatenate([ends[:, 1] - ends[:, 0], middles[bridges[:, 1]] - middles[bridges[:, 0]]])
+    error_m = np.append(0.025 * rig.widths_m + 0.0005, np.full(len(bridges), _BRIDGE_ERROR_M))
+    return Measurements(marks_m, paths_m, mixing, error_m, rig.widths_m)
+
+
+def survey_rig(data: Measurements, rig: Rig, nodes: np.ndarray) -> Survey:
+    """nodes: (mics,), the same number for microphones that sit together."""
+    pairs = len(rig.pairs)
+    mics_m = np.zeros((len(nodes), 3))
+    pair_node = nodes[np.array(rig.pairs)[:, 0]]
+    for node in np.unique(nodes):
+        rows = np.flatnonzero(pair_node == node)
+        centre_m, spans_m = _search(data, rows)
+        mics_m[nodes == node] = centre_m + np.linalg.lstsq(data.mixing[rows][:, nodes == node], spans_m)[0]
+    survey = Survey(mics_m, np.zeros_like(data.marks_m), 1.0)
+    is_bridge = np.arange(len(data.mixing)) >= pairs
+    # A pair alone gives its range only roughly, so bridges count loosely at first.
+    for looseness in (100, 30, 10, 3) if is_bridge.any() else ():
+        survey, _ = refine(replace(data, error_m=data.error_m * looseness**is_bridge), survey, 6)
+    survey, cost = refine(data, survey, 15)
+    # Labels at one height cannot tell above from below. Where heights vary, the mirror image fits worse.
+    for node in np.unique(nodes):
+        mirrored_m = survey.mics_m * np.where((nodes == node)[:, None], [1, 1, -1], 1)
+        other, other_cost = refine(data, replace(survey, mics_m=mirrored_m), 8)
+        if other_cost < cost - 0.5:
+            survey, cost = other, other_cost
+    return survey
+
+
+def _search(data: Measurements, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Tries a lattice of centres for one node. Returns the best, with each pair's span, (rows, 3).
+
+    Seen from the centre, a path difference is linear in the span: minus its product with the direction.
+    """
+    low_m, high_m = np.percentile(data.marks_m[:, :2], [10, 90], axis=0)
+    x_m, y_m = np.linspace(low_m - _SEARCH_REACH_M, high_m + _SEARCH_REACH_M, 36).T
+    centres_m = np.stack(np.meshgrid(x_m, y_m, _SEARCH_HEIGHTS_M), axis=-1).reshape(-1, 3)
+    away = centres_m[:, None] - data.marks_m
+    away /= np.linalg.norm(away, axis=2, keepdims=True) + 1e-9
+    cost = np.zeros(len(centres_m))
+    spans_m = []
+    for row in rows:
+        width_m, error_m, path_m = data.widths_m[row], data.error_m[row], data.paths_m[:, row]
+        prior = np.diag((error_m / (width_m * np.array([2, 2, _TILT]))) ** 2)
+        weights = np.ones(away.shape[:2])
+        for looseness in (64, 16, 4, 1, 1):
+            weighted = away.transpose(0, 2, 1) * weights[:, None]
+            span_m = np.linalg.solve(weighted @ away + prior, weighted @ path_m[:, None])
+            squares = (((away @ span_m)[..., 0] - path_m) / error_m) ** 2
+            weights = 1 / (1 + squares / (_TAIL * looseness))
+        cost += _loss(squares).sum(axis=1) + np.square(_shape_errors(span_m[..., 0], width_m)).sum(axis=0)
+        spans_m.append(span_m[..., 0])
+    best = cost.argmin()
+    return centres_m[best], np.array(spans_m)[:, best]
+
+
+def _loss(squares: np.ndarray) -> np.ndarray:
+    return _TAIL * np.log1p(squares / _TAIL)
+
+
+def _shape_errors(spans_m: np.ndarray, widths_m: np.ndarray) -> np.ndarray:
+    """(2, spans), in standard deviations: how far pairs are from their rough width, and from level."""
+    return np.array(
+        [(np.linalg.norm(spans_m, axis=1) / widths_m - 1) / 0.3, spans_m[:, 2] / widths_m / _TILT]
+    )
+
+
+def refine(data: Measurements, survey: Survey, iterations: int) -> tuple[Survey, float]:
+    """Levenberg-Marquardt with reweighting. Returns the fit and its cost."""
+    pairs = data.mixing[: len(data.widths_m)]
+
+    def cost_of(fit: Survey) -> float:
+        return float(
+            _loss((data.residuals_m(fit) / data.error_m) ** 2).sum()
+            + np.square(_shape_errors(pairs @ fit.mics_m, data.widths_m)).sum()
+            + np.square(fit.strays_m / _STRAY_M).sum()
+            + ((fit.stretch - 1) / _SPEED_SPREAD) ** 2
+        )
+
+    cost, damping = cost_of(survey), 1.0
+    for _ in range(iterations):
+        curvature, slope = _normal_equations(data, survey)
+        for _ in range(8):
+            move = linalg.cho_solve(linalg.cho_factor(curvature + damping * np.eye(len(slope))), -slope)
+            mics, strays = np.split(move[:-1].reshape(-1, 3), [len(survey.mics_m)])
+            trial = Survey(survey.mics_m + mics, survey.strays_m + strays, survey.stretch + move[-1])
+            gain = cost - cost_of(trial)
+            if gain > 0:
+                survey, cost, damping = trial, cost - gain, max(damping / 5, 0.1)
+                break
+            damping *= 8
+        if gain < 0.01:
+            break
+    return survey, cost
+
+
+def _normal_equations(data: Measurements, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
+    """The unknowns are the microphones, then the strays, then the stretch."""
+    (points, rows), mics = data.paths_m.shape, len(survey.mics_m)
+    away = survey.mics_m - (data.marks_m + survey.strays_m)[:, None]
+    distance_m = np.linalg.norm(away, axis=2) + 1e-9
+    by_mic = survey.stretch * data.mixing[None, :, :, None] * (away / distance_m[..., None])[:, None]
+    by_stray = np.zeros((points, rows, points, 3))
+    by_stray[np.arange(points), :, np.arange(points)] = -by_mic.sum(axis=2)
+    parts = (by_mic, by_stray, distance_m @ data.mixing.T)
+    jacobian = np.concatenate([part.reshape(points * rows, -1) for part in parts], axis=1)
+    errors = data.residuals_m(survey) / data.error_m
+    root_weights = (1 + errors**2 / _TAIL) ** -0.5
+    jacobian *= (root_weights / data.error_m).reshape(-1, 1)
+    curvature, slope = jacobian.T @ jacobian, jacobian.T @ (root_weights * errors).ravel()
+
+    pairs = data.mixing[: len(data.widths_m)]
+    spans_m = pairs @ survey.mics_m
+    along = spans_m / (np.linalg.norm(spans_m, axis=1, keepdims=True) + 1e-9)
+    by_span = (
+        np.array([along / 0.3, np.broadcast_to([0, 0, 1 / _TILT], along.shape)]) / data.widths_m[:, None]
+    )
+    shape = (pairs[:, :, None] * by_span[:, :, None]).reshape(-1, 3 * mics)
+    curvature[: 3 * mics, : 3 * mics] += shape.T @ shape
+    slope[: 3 * mics] += shape.T @ _shape_errors(spans_m, data.widths_m).ravel()
+    precision = np.append(np.tile(_STRAY_M, points), _SPEED_SPREAD) ** -2
+    curvature[3 * mics :, 3 * mics :] += np.diag(precision)
+    slope[3 * mics :] += precision * np.append(survey.strays_m, survey.stretch - 1)
+    return curvature, slope
