@@ -10,6 +10,10 @@ from voxloc.errors import UsageError, VoxlocError
 _DEVICE_COMMANDS = {
     "demo": "track a bundled clip and show the result beside the truth",
     "track": "follow the talkers in a file, a stream or a sound card",
+    "devices": "list the sound cards, with the presets that fit them",
+    "check": "check an array's channels and orientation",
+    "record": "make a calibration folder, spot by spot",
+    "profile": "measure latency, CPU and memory on this device",
 }
 # These come from entry points. They are described here so that the help loads none of them.
 _HOST_COMMANDS = {
@@ -18,6 +22,8 @@ _HOST_COMMANDS = {
     "train": "train the direction network",
     "export": "turn a trained network into a model file",
     "evaluate": "score a folder of scenes",
+    "bundle": "make an offline installer for a Raspberry Pi",
+    "image": "turn a Raspberry Pi OS image into one that tracks on first boot",
 }
 
 

@@ -47,7 +47,10 @@ class Map(Protocol):
         """Starts keeping what `whole` needs, in bounded memory."""
 
     def whole(self, count: int) -> np.ndarray:
-        """(cells,) scores for all the audio since `collect`, given that `count` people spoke."""
+        """(cells,) scores for all the audio since `collect`, given that `count` people spoke.
+
+        All zeros means that the audio supports no place at all.
+        """
 
     def reset(self) -> None:
         """Forgets all audio."""

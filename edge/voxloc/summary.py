@@ -44,7 +44,7 @@ class Summary:
             record.settled += self._offset(record.settled, place) * max(share, _SETTLED_GAIN)
 
     def talkers(self, count: int | None) -> list[Talker]:
-        """Most certain first. With `count`, exactly that many."""
+        """Most certain first. With `count`, exactly that many, unless the map supports none."""
         records = self._merged()
         if count is not None:
             records = self._exactly(count, records)
@@ -94,6 +94,8 @@ class Summary:
         unused = [record for record in records if record not in chosen]
         next_id = max(self._records, default=0) + 1
         scores = self._map.whole(count)
+        if not scores.any():
+            return chosen
         places = [peak.place for peak in find_peaks(scores, space, -1.0, tracking.separation, 2 * count)]
         # A map can have fewer peaks than there are talkers: its highest cells make up the rest.
         places += [space.place(cell) for cell in (-scores).argsort().tolist() if space.counts(cell)]

@@ -75,6 +75,8 @@ class Tracker:
         for stage in (self._stepper, self._stft, self.map, self._tracks):
             stage.reset()
         self._summary = Summary(self.map) if self._summarize else None
+        self.usable = np.ones(len(self.map.channels), bool)  # the microphones that are in use
+        self._latest = np.zeros((STEP_SAMPLES, len(self.map.channels)), np.float32)
         self._step = -self.map.delay_steps  # the step that the map's next row describes
 
     def process(self, block: np.ndarray) -> list[Frame]:
@@ -92,7 +94,13 @@ class Tracker:
             raise UsageError("Make the tracker with summary=True to get a summary.")
         return self._summary.talkers(self._count)
 
+    def levels_db(self) -> np.ndarray:
+        """(mics,): each microphone's level in the latest step, relative to full scale."""
+        return 10 * np.log10(self._latest.var(axis=0) + 1e-12)
+
     def _frames(self, samples: np.ndarray) -> list[Frame]:
+        if len(samples):
+            self._latest = samples[-STEP_SAMPLES:].copy()
         frames = []
         batch = _BATCH_STEPS * STEP_SAMPLES
         for start in range(0, len(samples), batch):

@@ -45,7 +45,7 @@ class Shoebox:
     def absorption(self) -> float:
         """The walls' share of absorbed energy, by Sabine's formula."""
         surface_over_volume = 2 * (1 / self.size_m).sum()
-        return min(0.95, float(24 * np.log(10) / (SOUND_M_PER_S * surface_over_volume * self.t60_s)))
+        return min(0.999, float(24 * np.log(10) / (SOUND_M_PER_S * surface_over_volume * self.t60_s)))
 
     def around(
         self, centre_m: np.ndarray, azimuth_deg: np.ndarray, distance_m: float, elevation_deg: float

@@ -76,6 +76,11 @@ class Mixer:
             speaking[talker] = speaking_steps(dry)
         self._add_noise(rng, mix, count)
         audio = self._spoil(rng, mix.audio())
+        if rng.random() < 0.06:  # a card that starts late, or is muted for a while
+            start = rng.choice([0, rng.integers(SCENE_STEPS)])
+            stop = start + rng.integers(1, 80)
+            audio[:, start * STEP_SAMPLES : stop * STEP_SAMPLES] = 0
+            speaking[:, start:stop] = False
         return Scene(np.ascontiguousarray(audio.T), setting.mics_m, Truth(azimuths_deg, speaking))
 
     def _make_setting(self, index: int) -> _Setting:
@@ -88,7 +93,7 @@ class Mixer:
             mics_m = random_array(rng, mics, across_m, shape)
         linear = np.linalg.matrix_rank(mics_m - mics_m.mean(axis=0), 1e-6) == 1
         size_m = rng.uniform((3, 3, 2.3), (10, 8, 3.8))
-        room = Shoebox(size_m, rng.uniform(0.15, 0.95))
+        room = Shoebox(size_m, rng.uniform(0.15, 0.95) if rng.random() < 0.96 else 0.01)
         centre_m = rng.uniform((0.7, 0.7, 0.6), (size_m[0] - 0.7, size_m[1] - 0.7, 1.6))
         real_m, solidity, corners_hz = mics_m - mics_m.mean(axis=0), 0.0, np.full((len(mics_m), 1), 40.0)
         if rng.random() < 0.6:
@@ -139,7 +144,7 @@ class Mixer:
     def _spoil(self, rng: np.random.Generator, audio: np.ndarray) -> np.ndarray:
         """What the electronics add. audio: (mics, samples), with one talker at about unit power."""
         mics = len(audio)
-        hiss_db = rng.uniform(2, 25) if rng.random() < 0.3 else rng.uniform(25, 60)
+        hiss_db = rng.uniform(2, 25) if rng.random() < 0.3 else rng.uniform(25, 80)
         for channel, start in zip(audio, rng.integers(7 * _SAMPLES, size=mics), strict=True):
             channel += self._white[start : start + _SAMPLES] * np.float32(10 ** (-hiss_db / 20))
         if rng.random() < 0.08:
@@ -155,8 +160,6 @@ class Mixer:
             rate_hz = rng.choice([8000, 11025, 22050])
             audio = soxr.resample(soxr.resample(audio.T, RATE_HZ, rate_hz, "MQ"), rate_hz, RATE_HZ, "LQ").T
             audio = np.pad(audio, ((0, 0), (0, 8)))[:, :_SAMPLES]
-        if rng.random() < 0.04:  # a card that starts late
-            audio[:, : rng.integers(RATE_HZ // 8)] = 0
         return audio * np.float32(10 ** rng.uniform(-3, -1))
 
 
@@ -175,7 +178,7 @@ class _Mix:
         distance_m = rng.uniform(0.5, 1.5) if rng.random() < 0.2 else rng.uniform(1, 3.6)
         elevation_deg = np.degrees(np.arctan2(rng.uniform(1.0, 1.9) - stage.centre_m[2], distance_m))
         if high:
-            elevation_deg = rng.uniform(-20, 62)
+            elevation_deg = rng.uniform(-30, 62)
         if setting.linear:
             elevation_deg = float(np.clip(elevation_deg, -12, 12))
         visited, which = np.unique(points, return_inverse=True)

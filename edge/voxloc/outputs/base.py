@@ -1,0 +1,34 @@
+"""The contract between the tracking loop and the outputs."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from voxloc.frames import Frame
+from voxloc.tracker import Tracker
+from voxloc.truth import Truth
+
+
+@dataclass
+class Session:
+    """What outputs may know about a run. The tracking loop keeps the last four fields up to date."""
+
+    tracker: Tracker
+    source_name: str
+    live: bool = False  # a sound card: an output must then never make the loop wait
+    seconds: float | None = None  # the input's length, if it is known
+    truth: Truth | None = None
+    waiting: bool = False  # for a sound card that is absent
+    latency_ms: float | None = None  # of the latest frame, where it can be measured
+    overruns: int = 0
+    dropped_s: float = 0.0
+
+
+class Output(Protocol):
+    def write(self, frames: list[Frame]) -> None:
+        """Takes the frames that one block of audio completed.
+
+        While a sound card is being waited for, this is still called every second, with no frames.
+        """
+
+    def close(self) -> None:
+        """Called once, however the run ends."""

@@ -1,0 +1,76 @@
+"""`voxloc export`"""
+
+import argparse
+import contextlib
+import io
+import logging
+import os
+import warnings
+from pathlib import Path
+
+from voxloc.errors import VoxlocError, needs_extra
+from voxloc_export.model_file import write_model
+from voxloc_training.commands.train import DEFAULT_RUN
+
+MIN_INT8_SHARE = 0.8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run",
+        type=Path,
+        nargs="?",
+        default=DEFAULT_RUN,
+        metavar="RUN",
+        help="the folder that `voxloc train` wrote (default: %(default)s)",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("model.voxloc"), metavar="FILE", help="default: %(default)s"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    # The converters narrate their internals at length.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    with needs_extra("export"):
+        from voxloc_export import graphs
+        from voxloc_export.parity import check_parity
+        from voxloc_export.step import Step
+        from voxloc_training.runs import Run
+
+    trained = Run(args.run)
+    recipe, progress = trained.load()
+    network, examples = trained.network(), trained.validation()
+    step = Step(network).eval()
+    card: dict[str, object] = {
+        "updates": progress["done"],
+        "seed": recipe.seed,
+        "walks": recipe.gradual,
+        "data": recipe.data,
+        "weights": sum(parameter.numel() for parameter in network.parameters()),
+    }
+    made = {}
+    for backend, convert in (("onnx", graphs.onnx_graph), ("tflite", graphs.tflite_graph)):
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            made[backend] = convert(step)
+        share = graphs.int8_share(backend, made[backend])
+        if share < MIN_INT8_SHARE:
+            raise VoxlocError(
+                f"Only {share:.0%} of the {backend} graph's weights are int8. "
+                "Install the versions in constraints.txt and export again."
+            )
+        parity = check_parity(network, backend, made[backend], examples)
+        print(
+            f"{backend}: {share:.0%} int8, drift {parity.drift:.4f}, "
+            f"validation F1 {parity.f1:.4f} against {parity.trained_f1:.4f} in float32"
+        )
+        card[backend] = {
+            name: round(value, 4) for name, value in (vars(parity) | {"int8_share": share}).items()
+        }
+    write_model(args.output, recipe.features, made, card)
+    print(
+        f"Wrote {args.output} ({args.output.stat().st_size / 1000:.0f} kB). Use it with: voxloc track --model {args.output}"
+    )
+    return 0

@@ -1,0 +1,58 @@
+"""Converts a streaming step to int8 ONNX and TFLite graphs: int8 weights, with activations scaled as they come."""
+
+import tempfile
+from pathlib import Path
+
+import litert_torch
+import numpy as np
+import onnx
+import torch
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_quantizer import qtyping, quantizer
+from onnxruntime.quantization import quantize_dynamic
+
+from voxloc_export.step import Step
+
+
+def onnx_graph(step: Step) -> bytes:
+    inputs = step.example_inputs()
+    program = torch.onnx.export(
+        step, kwargs=inputs, output_names=list(step(**inputs)), opset_version=18, verbose=False
+    )
+    assert program is not None
+    model = program.model_proto
+    del model.graph.value_info[:]  # the quantizer transposes weights, and would trip over their old shapes
+    for item in (model, model.graph, *model.graph.node, *model.graph.input, *model.graph.output):
+        del item.metadata_props[:]  # stack traces, with this machine's paths in them
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "network.onnx")
+        # Without the reduced range, x86 processors that lack VNNI overflow in the products.
+        quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+        return path.read_bytes()
+
+
+def tflite_graph(step: Step) -> bytes:
+    converted = litert_torch.convert(step, sample_kwargs=step.example_inputs())
+    recipe = quantizer.Quantizer(bytearray(converted.model_content()))
+    # One scale for each tensor: with one for each channel, tflite-runtime 2.14 silently computes garbage.
+    recipe.add_dynamic_config(
+        ".*",
+        qtyping.TFLOperationName.FULLY_CONNECTED,
+        num_bits=8,
+        granularity=qtyping.QuantGranularity.TENSORWISE,
+    )
+    return bytes(recipe.quantize().quantized_model)
+
+
+def int8_share(backend: str, graph: bytes) -> float:
+    """The share of a graph's stored numbers that are int8. Index tables are not weights."""
+    if backend == "onnx":
+        tensors = [(t.data_type, np.prod(t.dims)) for t in onnx.load_from_string(graph).graph.initializer]
+        int8, float32 = onnx.TensorProto.INT8, onnx.TensorProto.FLOAT
+    else:
+        model = schema.ModelT.InitFromPackedBuf(graph, 0)
+        stored = [t for t in model.subgraphs[0].tensors if model.buffers[t.buffer].data is not None]
+        tensors = [(t.type, np.prod(t.shape)) for t in stored]
+        int8, float32 = schema.TensorType.INT8, schema.TensorType.FLOAT32
+    small, large = (sum(size for kind, size in tensors if kind == wanted) for wanted in (int8, float32))
+    return float(small / (small + large))

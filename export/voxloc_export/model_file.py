@@ -1,0 +1,22 @@
+"""Writes the model file that `voxloc.directions.model_file` reads."""
+
+import json
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+
+from voxloc.directions.features import FeatureSettings
+from voxloc.directions.model_file import FORMAT
+from voxloc.files import atomic_path
+
+
+def write_model(
+    path: Path, features: FeatureSettings, graphs: dict[str, bytes], card: dict[str, object]
+) -> None:
+    """graphs: by backend. card: how the model was made and what it scored, for people to read."""
+    description = {"format": FORMAT, "features": asdict(features), "card": card}
+    members = {"model.json": json.dumps(description, indent=1).encode()}
+    members |= {f"network.{backend}": graph for backend, graph in graphs.items()}
+    with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)

@@ -1,0 +1,1 @@
+"""Host commands: modules with `add_arguments(parser)` and `run(args)`."""
