@@ -1,8 +1,10 @@
 """The `voxloc` command."""
 
 import argparse
+import logging
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 from voxloc.errors import UsageError, VoxlocError
@@ -29,6 +31,7 @@ _HOST_COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    _log_to_stderr()
     parser = argparse.ArgumentParser(prog="voxloc", description="Who is talking where.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -53,6 +56,23 @@ def main(argv: list[str] | None = None) -> int:
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
+
+
+class _StandardError(logging.Handler):
+    """Looks up `sys.stderr` for each line, since a live view replaces it while it draws."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a closed pipe must not stop tracking
+            print(f"voxloc: {record.getMessage()}", file=sys.stderr, flush=True)
+
+
+_HANDLER = _StandardError()
+
+
+def _log_to_stderr() -> None:
+    log = logging.getLogger("voxloc")
+    log.addHandler(_HANDLER)
+    log.setLevel(logging.INFO)
 
 
 def _module_name(command: str) -> str:
