@@ -39,10 +39,13 @@ def _running_mean(values: np.ndarray, state: np.ndarray, gain: float) -> tuple[n
 
 def _spread(values: np.ndarray, reach: int) -> np.ndarray:
     """The mean of each bin and the two that lie `reach` bins away."""
-    total = values.copy()
-    total[..., reach:] += values[..., :-reach]
-    total[..., :-reach] += values[..., reach:]
-    return total * np.float32(1 / 3)
+    # Rows are laid end to end, which is faster. The edge bins that this mixes get little weight anyway.
+    rows = values.reshape(len(values), -1)
+    total = rows.copy()
+    total[:, reach:] += rows[:, :-reach]
+    total[:, :-reach] += rows[:, reach:]
+    total *= np.float32(1 / 3)
+    return total.reshape(values.shape)
 
 
 class CueStream:
@@ -52,6 +55,9 @@ class CueStream:
         """diffuse: (pairs, bins), each pair's coherence in a diffuse field."""
         self._first, self._second = np.array(pairs).T
         self._diffuse = diffuse
+        halves = 0.5 * np.eye(np.max(pairs) + 1, dtype=np.float32)[np.array(pairs)].sum(axis=1)
+        # One more row takes the mean of all pairs, which fades less than any single one.
+        self._averaging = np.concatenate([halves, halves.mean(axis=0, keepdims=True)])
         self._pitch = np.sqrt(np.linspace(0, 4, diffuse.shape[1], dtype=np.float32)) - 1
         self.reset()
 
@@ -63,11 +69,9 @@ class CueStream:
         """spectra: (frames, mics, bins) complex64."""
         if not self._recent:  # a stream's first frame is half empty
             spectra = np.concatenate([spectra[1:2], spectra[1:]])
-        mic_power = spectra.real**2 + spectra.imag**2 + _TINY
+        mic_power = np.square(np.abs(spectra)) + _TINY
         first, second = mic_power[:, self._first], mic_power[:, self._second]
-        power = 0.5 * (first + second)
-        # One more row holds the mean of all pairs: it fades less than any single one.
-        power = np.concatenate([power, power.mean(axis=1, keepdims=True)], axis=1)
+        power = self._averaging @ mic_power
         cross = spectra[:, self._second] * spectra[:, self._first].conj()
         phasor = cross * (1 / (np.sqrt(first) * np.sqrt(second)))
         fresh = (power, np.log(power), cross, phasor, np.log(second / first), spectra)
@@ -100,30 +104,22 @@ class CueStream:
         imbalance = np.abs(ratio[now] - tilt)
         above_floor = np.empty_like(slow)
         for frame, mean_level in enumerate(level[now, -1]):
-            # The floor falls by at most a third of the gap, so one silent frame cannot sink it.
-            gap = np.clip(mean_level - self._floor, -3, 3 * _FLOOR_RISE)
-            self._floor = self._floor + gap / 3
+            # The floor falls gradually, so that one silent frame cannot sink it.
+            self._floor = self._floor + (mean_level - self._floor).clip(-3, 3 * _FLOOR_RISE) / 3
             above_floor[frame] = mean_level - self._floor
 
         onset = level[now] - np.log(fast)
         wide_onset = _spread(_spread(onset, 1), 3)
-        levels = np.stack(
-            [
-                onset,
-                wide_onset,
-                level[now] - level[old],
-                level[now] - level[older],
-                level[ahead] - level[now],
-                level[now] - _spread(level[now], 2),
-            ]
-        )
-        levels = np.clip(levels * _LOG_SCALE, -3, 3)
+        others = (level[old], level[older], level[ahead], _spread(level[now], 2))
+        levels = np.array([onset, wide_onset, *(level[now] - other for other in others)])
+        levels *= _LOG_SCALE
+        levels.clip(-3, 3, out=levels)
         here = phasor[now]
         back = here.conj()
         near = _spread(here, 1)
         pair = np.empty((PAIR_CUES, *here.shape), np.float32)
         pair[:6] = levels[:, :, :-1]
-        pair[6] = np.minimum(imbalance, 3)
+        pair[6] = imbalance.clip(0, 3)
         pair[7] = _spread(_spread(pair[6], 1), 2)
         pair[8] = (back * phasor[old]).real
         pair[9] = (back * phasor[ahead]).real
@@ -136,7 +132,7 @@ class CueStream:
         pair[16] = self._diffuse * here.real
         shared = np.empty((SHARED_CUES, len(here), 1, here.shape[2]), np.float32)
         shared[:6] = levels[:, :, -1:]
-        shared[6, :, 0] = np.clip(_LOG_SCALE * (level[now, -1] - np.log(slow)), -3, 3)
+        shared[6, :, 0] = (_LOG_SCALE * (level[now, -1] - np.log(slow))).clip(-3, 3)
         shared[7, :, 0] = np.minimum(_LOG_SCALE * above_floor, 3)
         shared[8] = self._pitch
         return Cues(pair, shared, here, past, spectra[now])

@@ -3,22 +3,29 @@
 import numpy as np
 
 from voxloc.rooms.em import RecursiveSettings, likelihood_ratio, talker_peaks
-from voxloc.rooms.evidence import SEPARATION_M, Observation
+from voxloc.rooms.evidence import Fit, Observation
 from voxloc.rooms.features import FeatureStream
 from voxloc.rooms.fingerprints import Interpolation, PrintStream, matches
 from voxloc.rooms.model import DirectPaths, Room
 from voxloc.rooms.steering import PAIR_LAGS, Steering, link_spectra, pair_widths_m
 
-# Steps overlap and reflections repeat, so the evidence is worth less than the sum of its parts.
-TEMPER = 0.6
-_CLEAR_PEAK = 1.0  # a pair's curve must rise this far to say anything about its fit
+_GREED = 1.5
+_CHECK_STEPS = 16  # one step is too noisy to say whether the room fits
+_CLEAR_PEAK = 10.0  # and so is a run of steps whose pairs' curves do not rise about this far
 
 
 class DirectEvidence:
     cells: np.ndarray | None = None
     summary_steps = 600
     settings = RecursiveSettings(
-        memory=0.95, newcomer=1.0, stride_m=0.04, outlier=3.0, fading=0.85, full_activity=1.0, reach_m=0.1
+        memory=0.95,
+        newcomer=3.0,
+        stride_m=0.04,
+        outlier=0.5,
+        fading=0.81,
+        masked_fading=0.94,
+        attack=0.6,
+        reach_m=0.08,
     )
 
     def __init__(self, room: Room, paths: DirectPaths) -> None:
@@ -26,47 +33,60 @@ class DirectEvidence:
         widths_m = pair_widths_m(paths.mics_m, room.pairs)
         self._features = FeatureStream(room.pairs, widths_m, linked=len(paths.links) > 0)
         self._steering = Steering(paths, room.pairs, room.floor)
-        self._weights = TEMPER * np.append(paths.pair_weight, np.ones(len(paths.links))).astype(np.float32)
+        # (pairs, links): true where a link ends at one of the pair's microphones.
+        self._touches = np.array([np.isin(paths.links, pair).any(axis=1) for pair in room.pairs])
         self._prints = PrintStream()
         if room.fingerprints:
             self._interpolate = Interpolation(room.fingerprints.points_m, room.floor)
+        self.reset()
 
     def reset(self) -> None:
         self._features.reset()
         self._prints.reset()
+        self._start_check()
+
+    def _start_check(self) -> None:
+        self._steps = 0
+        self._curve_sum = self._match_sum = np.zeros(1, np.float32)
+        self._weight_sum = 0.0
 
     def step(self, spectra: np.ndarray, trusted: np.ndarray) -> Observation:
         steering, prints = self._steering, self._room.fingerprints
-        count = len(trusted)
         features = self._features.step(spectra)
-        links = link_spectra(features.links[0], self._paths.links)
-        all_trusted = trusted.all()
-        weights = self._weights
-        if not all_trusted:
-            weights = weights.copy()
-            weights[count:] *= np.isin(self._paths.links, steering.ends[:count][trusted]).all(axis=1)
-        curves = steering.curves(features.pairs[0], links, weights)
-        # A distrusted pair is still checked, so that it can come back.
-        near = curves[: count * PAIR_LAGS].reshape(count, PAIR_LAGS)
-        near -= near.mean(axis=1, keepdims=True)
-        checked = near.copy()
-        near[~trusted] = 0
-        log_likelihood = steering.log_likelihood(curves)
-
-        fit, fit_weight = np.zeros((2, count + 1), np.float32)
-        peaks = checked.max(axis=1)
-        fit[:count] = checked.take(steering.lookup[:count, log_likelihood.argmax()]) / (peaks + 1e-9)
-        fit_weight[:count] = (peaks / _CLEAR_PEAK - 0.5).clip(0, 1)
+        curves = steering.curves(features.pairs[0], link_spectra(features.links[0], self._paths.links))
+        self._curve_sum = self._curve_sum + curves
+        rows = None if trusted.all() else np.append(trusted, ~self._touches[~trusted].any(axis=0))
+        log_likelihood = steering.log_likelihood(curves, rows)
         if prints:
             (frame,), (bin_weights,) = self._prints.step(spectra)
-            if all_trusted:
+            if rows is None:
                 match = self._interpolate(matches(prints, frame, bin_weights))
                 log_likelihood += prints.gain * match
-                fit[count] = match[log_likelihood.argmax()] / (bin_weights.sum() * prints.usual_match + 1e-9)
-                fit_weight[count] = fit_weight[:count].mean()
+                self._match_sum = self._match_sum + match
+                self._weight_sum += float(bin_weights.sum())
+        self._steps += 1
+        fit = self._check(rows) if self._steps == _CHECK_STEPS else None
         strength = float(log_likelihood.max() - log_likelihood.mean())
         ratio = likelihood_ratio(log_likelihood)
-        return Observation(ratio[None], strength, ratio, fit, fit_weight)
+        return Observation(ratio[None], strength, ratio, fit)
+
+    def _check(self, rows: np.ndarray | None) -> Fit:
+        """Each pair's curve at the best cell, over its peak. Distrusted pairs too, so they can return."""
+        steering, prints, count = self._steering, self._room.fingerprints, len(self._room.pairs)
+        log_likelihood = steering.log_likelihood(self._curve_sum, rows)
+        cell = np.argmax(log_likelihood + prints.gain * self._match_sum if prints else log_likelihood)
+        curves = self._curve_sum[: count * PAIR_LAGS].reshape(count, PAIR_LAGS)
+        curves -= curves.mean(axis=1, keepdims=True)
+        peaks = curves.max(axis=1) + 1e-9
+        clarity = np.clip(peaks.mean() / (_CLEAR_PEAK * steering.pair_temper) - 0.5, 0, 1)
+        fit = Fit(*np.zeros((2, count + 1)))
+        fit.values[:count] = curves.take(steering.lookup[:count, cell]) / peaks
+        fit.weights[:count] = clarity * np.minimum(2 * peaks / peaks.mean(), 1)
+        if prints and self._weight_sum * prints.usual_match > 0:
+            fit.values[count] = min(self._match_sum[cell] / (self._weight_sum * prints.usual_match), 1)
+            fit.weights[count] = clarity
+        self._start_check()
+        return fit
 
     def whole(self, kept: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
-        return talker_peaks(kept, self._room.floor, count, SEPARATION_M + self._room.floor.cell_m)
+        return talker_peaks(kept, np.ones(len(kept), np.float32), self._room.floor, count, _GREED)

@@ -11,6 +11,7 @@ import numpy as np
 from voxloc.rooms.grid import Blur, cells_m, squared_distances
 from voxloc.spaces import Floor
 
+SEPARATION_M = 0.25  # talkers closer than this count as one
 _OUTLIER_SHARE = 0.3
 _SWEEPS = 3
 
@@ -36,12 +37,17 @@ def mixture_weights(ratio: np.ndarray, iterations: int) -> np.ndarray:
     return weights
 
 
-def talker_peaks(ratio: np.ndarray, floor: Floor, count: int, separation_m: float) -> np.ndarray:
+def talker_peaks(
+    ratio: np.ndarray, counts: np.ndarray, floor: Floor, count: int, greed: float = 1.0
+) -> np.ndarray:
     """Fits a mixture of just `count` cells, moving each in turn with the others explained away.
 
+    ratio: (observations, cells); counts: (observations,), how often each was made. With `greed` above 1,
+    a talker also explains observations that a reflection of them fits somewhat better.
     Returns (cells,) in 0..1, with a peak for each talker. The surest is the highest.
     """
     places_m = cells_m(floor)
+    separation_m = SEPARATION_M + floor.cell_m  # peaks move by up to half a cell when they are interpolated
     outlier = _OUTLIER_SHARE / (1 - _OUTLIER_SHARE) * count
     chosen: dict[int, int] = {}
     gains: dict[int, np.ndarray] = {}
@@ -49,8 +55,8 @@ def talker_peaks(ratio: np.ndarray, floor: Floor, count: int, separation_m: floa
         before = dict(chosen)
         for talker in range(count):
             others = [cell for other, cell in chosen.items() if other != talker]
-            rest = outlier + ratio[:, others].sum(axis=1, keepdims=True)
-            gains[talker] = np.log(1 + ratio / rest).sum(axis=0)
+            rest = outlier + ratio[:, others].sum(axis=1, keepdims=True) ** greed
+            gains[talker] = counts @ np.log(1 + ratio / rest) + 1e-9
             free = np.all(squared_distances(places_m[others], places_m) > separation_m**2, axis=0)
             chosen[talker] = int(np.argmax(gains[talker] * free))
         if chosen == before:
@@ -72,7 +78,8 @@ class RecursiveSettings:
     stride_m: float  # how far the weights diffuse at each step, since talkers may walk
     outlier: float  # the odds that an observation is no talker's
     fading: float  # the share of a talker's activity that is kept at each step
-    full_activity: float  # the activity that gives a score of 1 - 1/e
+    masked_fading: float  # the same while somebody else is heard
+    attack: float  # how far one clear step takes the activity towards 1
     reach_m: float  # the activity within this distance is one talker's
 
 
@@ -105,5 +112,8 @@ class RecursiveEm:
         if self._cells is not None:
             found = np.bincount(self._cells, found, len(weights)).astype(np.float32) + np.float32(1e-12)
         self._weights = weights + found
-        self._activity = settings.fading * self._activity + found
-        return 1 - np.exp(self._gather(self._activity) * (-1 / settings.full_activity))
+        # A step that another talker fills is no sign that this one has stopped.
+        fading = settings.fading + (settings.masked_fading - settings.fading) * min(float(found.sum()), 1)
+        heard = (self._gather(found) * settings.attack).clip(0, 1)
+        self._activity = heard + (1 - heard) * (fading * self._activity)
+        return self._activity

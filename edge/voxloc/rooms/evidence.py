@@ -7,7 +7,12 @@ import numpy as np
 
 from voxloc.rooms.em import RecursiveSettings
 
-SEPARATION_M = 0.25
+
+class Fit(NamedTuple):
+    """How well the audio fits the room: for each pair, and last for the reflections."""
+
+    values: np.ndarray  # (pairs + 1,): near 1 if it does, and near 0 if it does not
+    weights: np.ndarray  # (pairs + 1,): half a second of clear speech weighs 1
 
 
 class Observation(NamedTuple):
@@ -16,10 +21,7 @@ class Observation(NamedTuple):
     ratio: np.ndarray  # (observations, centroids), as em.py defines it
     strength: float  # how much it tells; a long input's summary keeps the strongest steps
     kept: np.ndarray  # what `Evidence.whole` needs of it
-    # (checks,): how well each pair, and then the reflections, fit the room: about 1 if they do and 0
-    # if they do not. `fit_weight` says how far to believe each.
-    fit: np.ndarray
-    fit_weight: np.ndarray
+    fit: Fit | None
 
 
 class Evidence(Protocol):

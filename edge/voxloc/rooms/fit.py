@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from voxloc.rooms.evidence import Observation
+from voxloc.rooms.evidence import Fit
 from voxloc.rooms.model import Room
 
-_MEMORY = 30.0  # in clear observations, of which speech gives about ten a second
-_ENOUGH = 6.0
-_FAILS, _RECOVERS = 0.25, 0.4
+# Weights count half seconds of clear speech.
+_MEMORY = 12.0
+_ENOUGH = 2.5
+# A fit has failed once its mean is this far under the limit, over the root of its weight.
+_PAIR_LIMIT, _REFLECTION_LIMIT, _MARGIN = 0.52, 0.52, 0.6
 _FIX = "Check the cables, or run voxloc calibrate again if a microphone has moved."
 
 
@@ -16,6 +18,7 @@ class FitCheck:
         self._room = room
         self._useful = room.direct.pair_weight > 0 if room.direct else np.ones(len(room.pairs), bool)
         self._working = np.ones(len(room.pairs), bool)
+        self._limits = np.append(np.full(len(room.pairs), _PAIR_LIMIT), _REFLECTION_LIMIT)
         self.reset()
 
     def reset(self) -> None:
@@ -28,13 +31,13 @@ class FitCheck:
         self._working = mics[np.array(self._room.pairs)].all(axis=1)
         self._decide()
 
-    def step(self, observation: Observation) -> None:
-        weight = observation.fit_weight * np.append(self._working, True)
+    def step(self, fit: Fit) -> None:
+        weight = fit.weights * np.append(self._working, True)
         kept = 1 - weight / _MEMORY
-        self._total = kept * self._total + weight * observation.fit
+        self._total = kept * self._total + weight * fit.values
         self._weight = kept * self._weight + weight
-        limit = np.where(self._failed, _RECOVERS, _FAILS)
-        failed = (self._weight > _ENOUGH) & (self._total < limit * self._weight)
+        margin = np.where(self._failed, 0.4, 1.0) * _MARGIN * np.sqrt(self._weight)
+        failed = (self._weight > _ENOUGH) & (self._total < self._limits * self._weight - margin)
         if (failed != self._failed).any():
             self._failed = failed
             self._decide()

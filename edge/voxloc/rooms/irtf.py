@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from voxloc.rooms.em import RecursiveSettings, likelihood_ratio, mixture_weights
-from voxloc.rooms.evidence import Observation
+from voxloc.rooms.em import RecursiveSettings, likelihood_ratio, mixture_weights, talker_peaks
+from voxloc.rooms.evidence import Fit, Observation
 from voxloc.rooms.features import unit
-from voxloc.rooms.grid import Blur, nearest_cells
+from voxloc.rooms.grid import cells_m, nearest_cells, squared_distances
 from voxloc.rooms.model import Centroids, Pairs, Room
 
 SMOOTHING_FRAMES = 7  # 2L + 1, with the paper's L = 3
-_ITERATIONS = 10
+_ITERATIONS = 3  # more pile the weight on a few points, whose labels are no better than the rest
+_LABEL_SCATTER_M = 0.15
 _SUMMARY_RATIOS = 8_000_000  # bounds a summary's memory
 _LARGEST_RTF = 30.0
+_USUAL_AGREEMENT = 0.35
 
 
 def pair_spectra(spectra: np.ndarray, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +31,14 @@ def transfer(cross: np.ndarray, power: np.ndarray) -> np.ndarray:
 
 class IrtfEvidence:
     settings = RecursiveSettings(
-        memory=0.9, newcomer=1.0, stride_m=0.08, outlier=1.0, fading=0.8, full_activity=0.6, reach_m=0.12
+        memory=0.9,
+        newcomer=5.0,
+        stride_m=0.15,
+        outlier=0.3,
+        fading=0.9,
+        masked_fading=0.9,
+        attack=1.3,
+        reach_m=0.2,
     )
 
     def __init__(self, room: Room, centroids: Centroids) -> None:
@@ -44,7 +53,7 @@ class IrtfEvidence:
         self._terms = np.ascontiguousarray(terms.transpose(0, 2, 1))  # (bins, 3 * pairs, points)
         # With few points a talker's weight is shared among neighbours that lie further apart.
         spacing_m = room.floor.cell_m * np.sqrt(room.floor.cells / points)
-        self._blur = Blur(room.floor, max(0.08, 0.5 * spacing_m))
+        self._scatter_m = max(_LABEL_SCATTER_M, 0.5 * spacing_m)
         self._phases = unit(centroids.rtf)
         self._phases -= self._phases.mean(axis=0)
         self.reset()
@@ -67,14 +76,17 @@ class IrtfEvidence:
         # The fit is how far each pair's phases follow the point that explains the most bins.
         expected = self._phases[np.argmax(loud @ ratio)]
         agreement = (unit(irtf) * expected.conj()).real @ loud / (np.square(np.abs(expected)) @ loud + 1e-9)
-        fit = np.append(agreement / 0.5, 0)
-        fit_weight = np.append(np.full(len(irtf), max(loud.mean() - 0.3, 0)), 0)
-        return Observation(ratio, float(level.sum()), irtf, fit, fit_weight)
+        fit = Fit(*np.zeros((2, len(irtf) + 1)))
+        fit.values[:-1], fit.weights[:-1] = agreement / _USUAL_AGREEMENT, max(loud.mean() - 0.3, 0) / 6
+        return Observation(ratio, float(level.sum()), irtf, fit)
 
     def whole(self, kept: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
-        assert self.cells is not None
+        """A talker's weight is scattered over the points around them, so peaks are fitted, not picked."""
+        floor = self._room.floor
         weights = mixture_weights(self._ratio(kept, trusted), _ITERATIONS)
-        return self._blur(np.bincount(self.cells, weights, self._room.floor.cells).astype(np.float32))
+        gaps_m2 = squared_distances(self._centroids.points_m, cells_m(floor).astype(np.float32))
+        near = likelihood_ratio(gaps_m2 * np.float32(-0.5 / self._scatter_m**2))
+        return talker_peaks(near, len(kept) * weights, floor, count)
 
     def _ratio(self, irtf: np.ndarray, trusted: np.ndarray) -> np.ndarray:
         """irtf: (steps, pairs, bins). Returns (bins * steps, points), from equation 15."""

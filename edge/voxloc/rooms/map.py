@@ -6,8 +6,8 @@ import numpy as np
 
 from voxloc.maps import TrackSettings
 from voxloc.rooms.direct import DirectEvidence
-from voxloc.rooms.em import RecursiveEm
-from voxloc.rooms.evidence import SEPARATION_M, Evidence, Strongest
+from voxloc.rooms.em import SEPARATION_M, RecursiveEm
+from voxloc.rooms.evidence import Evidence, Strongest
 from voxloc.rooms.file import load_room
 from voxloc.rooms.fit import FitCheck
 from voxloc.rooms.irtf import IrtfEvidence
@@ -17,9 +17,9 @@ _TRACKING = TrackSettings(
     separation=SEPARATION_M,
     gate=0.45,
     max_speed=1.5,
-    on_score=0.6,
-    off_score=0.25,
-    hold_steps=2,
+    on_score=0.5,
+    off_score=0.2,
+    hold_steps=0,
     place_gain=0.6,
     sure_s=0.5,
     batch_summary=True,
@@ -66,7 +66,8 @@ class RoomMap:
         scores = np.zeros((len(spectra), self.space.cells), np.float32)
         for row, frames in zip(scores, spectra, strict=True):
             observation = self._evidence.step(frames, self._fit.trusted)
-            self._fit.step(observation)
+            if observation.fit:
+                self._fit.step(observation.fit)
             found = self._em.step(observation.ratio)
             if not self._fit.withheld:
                 row[:] = found

@@ -77,5 +77,5 @@ class Room:
     def feature(self) -> str:
         return "direct" if self.direct else "irtf"
 
-    def pair_name(self, pair: int) -> str:
+    def pair_name(self, pair: int | np.integer) -> str:
         return "-".join(str(self.channels[mic]) for mic in self.pairs[pair])

@@ -4,6 +4,8 @@ The centroids are never stored. Each pair and link gives a curve over its path d
 and a cell's log-likelihood is the sum of the curves at that cell's path differences.
 """
 
+from typing import Any
+
 import numpy as np
 
 from voxloc.clock import RATE_HZ
@@ -14,8 +16,11 @@ from voxloc.spaces import Floor
 
 PAIR_LAGS = 384
 LINK_SCALE = LONG_SIZE / 2  # undoes the inverse transform's normalisation
+# Steps overlap and reflections repeat, so the evidence is worth less than the sum of its parts.
+# A pair's reflections bias it the same way in every step, so beside links it counts for less still.
+_TEMPER, _LINKED_PAIR_TEMPER = 0.7, 0.3
 # The bins' weights were trained with this much error in the geometry, on a grid this fine.
-_TRAINED_PAIR_M, _TRAINED_LINK_M, _TRAINED_CELL_M = 0.004, 0.015, 0.05
+_TRAINED_PAIR_M, _TRAINED_LINK_M, _TRAINED_CELL_M = 0.008, 0.015, 0.05
 
 
 def pair_widths_m(mics_m: np.ndarray, pairs: Pairs) -> np.ndarray:
@@ -29,8 +34,8 @@ def steering_matrix(frequencies_hz: np.ndarray, lags_s: np.ndarray) -> np.ndarra
     return np.stack([np.cos(phase), -np.sin(phase)], axis=1).reshape(-1, len(lags_s)).astype(np.float32)
 
 
-def link_spectra(spectra: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """spectra: (..., mics, bins). Returns the cross-spectra (..., links, bins)."""
+def link_spectra(spectra: Any, links: np.ndarray) -> Any:
+    """spectra: (..., mics, bins), from numpy or torch. Returns the cross-spectra (..., links, bins)."""
     return spectra[..., links[:, 1], :] * spectra[..., links[:, 0], :].conj()
 
 
@@ -54,21 +59,21 @@ class Steering:
 
         coarse_m2 = (floor.cell_m**2 - _TRAINED_CELL_M**2) / 6
         spread_m2 = paths.spread_m**2
+        self.pair_temper = _LINKED_PAIR_TEMPER if len(paths.links) else _TEMPER
         self._pair_taper = taper(DIRECT_STFT.frequencies_hz, spread_m2[:count] - _TRAINED_PAIR_M**2)
-        self._link_taper = LINK_SCALE * taper(LONG_HZ, spread_m2[count:] + coarse_m2 - _TRAINED_LINK_M**2)
+        self._pair_taper *= self.pair_temper * paths.pair_weight[:, None]
+        self._link_taper = taper(LONG_HZ, spread_m2[count:] + coarse_m2 - _TRAINED_LINK_M**2)
+        self._link_taper *= _TEMPER * LINK_SCALE
 
-    def curves(self, pairs: np.ndarray, links: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """pairs: (pairs, bins) and links: (links, LONG_BINS), cross-spectra; weights: (curves,).
-
-        Returns all curves end to end.
-        """
-        count = len(pairs)
-        near = (pairs * self._pair_taper * weights[:count, None]).view(np.float32) @ self.matrix
+    def curves(self, pairs: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """Takes cross-spectra, (pairs, bins) and (links, LONG_BINS). Returns the curves end to end."""
+        near = (pairs * self._pair_taper).view(np.float32) @ self.matrix
         if not len(links):
             return near.ravel()
-        far = np.fft.irfft(links * self._link_taper * weights[count:, None], LONG_SIZE)
+        far = np.fft.irfft(links * self._link_taper, LONG_SIZE)
         return np.concatenate([near.ravel(), far.ravel()], dtype=np.float32)
 
-    def log_likelihood(self, curves: np.ndarray) -> np.ndarray:
-        """Returns (cells,)."""
-        return curves.take(self.lookup, mode="wrap").sum(axis=0)  # "wrap" only skips the bounds check
+    def log_likelihood(self, curves: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """rows: (curves,) bool, those to add up; all by default. Returns (cells,)."""
+        lookup = self.lookup if rows is None else self.lookup[rows]
+        return curves.take(lookup, mode="wrap").sum(axis=0)  # "wrap" only skips the bounds check

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from voxloc.errors import VoxlocError
+from voxloc.rooms.grid import cells_m, squared_distances
 from voxloc.rooms.model import DIRECT_STFT, IRTF_STFT, MAX_CELLS, Pairs, Room
 from voxloc.rooms.steering import Steering
 from voxloc.spaces import Floor
@@ -24,6 +25,7 @@ MARGIN_M = 0.25  # of the grid, around the labelled points
 _GOOD_ENOUGH_M = 0.06  # about one cell: no other method could gain much on this
 _PRINT_GAINS = (3.0, 1.0)  # in standard deviations of a match, for each step
 _MMGP_HANDICAP = 1.5  # its centroids are sparse, and fragile when a talker's height changes
+_SUPPORTED = 0.65  # a label that scores this well is no typing error, even if another place scores better
 _USELESS_SHARE = 0.8  # of the error of guessing the centre
 
 Progress = Callable[[Sequence[int], str], Iterable[int]]
@@ -43,6 +45,7 @@ class Candidate:
     room: Room
     found_m: np.ndarray  # (labels, 2): where each labelled recording was placed while held out
     errors_m: np.ndarray  # (labels,)
+    support: np.ndarray  # (labels,): the held-out score at the label, from 0 (average) to 1 (the best)
     points_m: np.ndarray  # (points, 2): the unlabelled recordings, if they were placed
     doubt_m: np.ndarray  # (points,): their posterior standard deviations, where known
 
@@ -77,8 +80,9 @@ def calibrate(folder: Folder, options: Options, progress: Progress = lambda item
         direct, candidates = methods.fit(used)
         judge = min(candidates, key=_rank)
         limit_m = max(0.35, 5 * np.median(judge.errors_m))
-        worst = np.argsort(-judge.errors_m)[: max(0, min(most - len(suspects), len(used) - MIN_LABELS))]
-        worst = worst[judge.errors_m[worst] > limit_m]
+        worst = np.argsort(-judge.errors_m)
+        worst = worst[(judge.errors_m[worst] > limit_m) & (judge.support[worst] < _SUPPORTED)]
+        worst = worst[: max(0, min(most - len(suspects), len(used) - MIN_LABELS))]
         if not len(worst):
             break
         suspects |= {int(used[index]): judge.found_m[index] for index in worst}
@@ -147,8 +151,7 @@ class _Methods:
         bare = Room(rig.channels, rig.pairs, floor_around(marks_m), 0.0)
         pooled = [self._pooled(index) for index in self._progress(used.tolist(), "Measuring delays")]
         direct = fit_direct(pooled, marks_m, rig, bare.floor)
-        found_m = best_places_m(direct.held_out, bare.floor)
-        candidates = [_candidate("direct", replace(bare, direct=direct.paths), found_m, marks_m)]
+        candidates = [_candidate("direct", replace(bare, direct=direct.paths), direct.held_out, marks_m)]
         search = method == "auto" and _rank(candidates[0]) > _GOOD_ENOUGH_M
         everything = used.tolist() + self._unlabelled
         if search:
@@ -156,9 +159,10 @@ class _Methods:
         if search or method == "mmgp":
             rtfs = [self._rtf(index) for index in self._progress(everything, "Measuring RTFs")]
             centroids, fit = fit_mmgp(rtfs, marks_m[:, :2], self._options.epsilon, self._options.variance)
-            room = replace(bare, centroids=centroids)
-            candidate = _candidate("mmgp", room, fit.held_out_m, marks_m, centroids.points_m)
-            candidates.append(replace(candidate, doubt_m=np.sqrt(fit.variance_m2[len(used) :])))
+            errors_m = np.linalg.norm(fit.held_out_m - marks_m[:, :2], axis=1)
+            room = replace(bare, centroids=centroids, error_m=float(errors_m.mean()))
+            unlabelled = (centroids.points_m[len(used) :], np.sqrt(fit.variance_m2[len(used) :]))
+            candidates.append(Candidate("mmgp", room, fit.held_out_m, errors_m, 0 * errors_m, *unlabelled))
         return direct, candidates
 
     def _blends(
@@ -175,18 +179,20 @@ class _Methods:
             _candidate(
                 "direct with fingerprints",
                 replace(bare, direct=direct.paths, fingerprints=replace(fitted, gain=gain * fitted.gain)),
-                best_places_m(direct.held_out + gain * held_out, bare.floor),
+                direct.held_out + gain * held_out,
                 marks_m,
-                fitted.points_m,
             )
             for gain in _PRINT_GAINS
         ]
 
 
-def _candidate(
-    name: str, room: Room, found_m: np.ndarray, marks_m: np.ndarray, points_m: np.ndarray | None = None
-) -> Candidate:
+def _candidate(name: str, room: Room, held_out: np.ndarray, marks_m: np.ndarray) -> Candidate:
+    """held_out: (labels, cells) log-likelihoods."""
+    found_m = best_places_m(held_out, room.floor)
     errors_m = np.linalg.norm(found_m - marks_m[:, :2], axis=1)
-    unlabelled_m = np.zeros((0, 2)) if points_m is None else points_m[len(marks_m) :]
+    scores = held_out - held_out.mean(axis=1, keepdims=True)
+    near = squared_distances(marks_m[:, :2], cells_m(room.floor)) < (2 * room.floor.cell_m) ** 2
+    support = (scores * near).max(axis=1) / (scores.max(axis=1) + 1e-9)
+    unlabelled_m = room.fingerprints.points_m[len(marks_m) :] if room.fingerprints else np.zeros((0, 2))
     room = replace(room, error_m=float(errors_m.mean()))
-    return Candidate(name, room, found_m, errors_m, unlabelled_m, np.zeros(len(unlabelled_m)))
+    return Candidate(name, room, found_m, errors_m, support, unlabelled_m, np.zeros(len(unlabelled_m)))

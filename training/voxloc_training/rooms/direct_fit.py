@@ -7,18 +7,25 @@ import numpy as np
 
 from voxloc.clock import SOUND_M_PER_S
 from voxloc.peaks import find_peaks
-from voxloc.rooms.direct import TEMPER
 from voxloc.rooms.model import MAX_LINKS, DirectPaths
 from voxloc.rooms.steering import Steering
 from voxloc.spaces import Floor
-from voxloc_training.rooms.delays import Pooled, bridge_paths_m, pair_paths_m
+from voxloc_training.rooms.delays import Pooled, bridge_curves, pair_paths_m, peaks_near
 from voxloc_training.rooms.pairing import Rig
-from voxloc_training.rooms.survey import Survey, measurements, refine, survey_rig
+from voxloc_training.rooms.survey import (
+    Measurements,
+    Survey,
+    measurements,
+    refine,
+    settle_heights,
+    survey_pairs,
+)
 
 _FOLDS = 8
 _SURVEY_POINTS = 56  # more would add time and no accuracy
 _MAD_TO_SPREAD = 1.5
-_LOOSEST_LINK_M = 0.05
+_CLEAR_BRIDGE = 0.4  # the usual height of the direct path's peak, over that of the highest
+_FIRST_REACHES_M = (2.0, 0.7, 0.3)  # a pair's own delays give its range only roughly
 _LONGEST_LINK_M = 8.0
 _SAME_NODE_M = 0.4
 
@@ -31,9 +38,8 @@ class DirectFit:
 
 def log_likelihood(steering: Steering, paths: DirectPaths, pooled: Pooled) -> np.ndarray:
     """(cells,), for a whole recording."""
-    weights = TEMPER * np.append(paths.pair_weight, np.ones(len(paths.links))).astype(np.float32)
     links = pooled.links[paths.links[:, 0], paths.links[:, 1]]
-    return steering.log_likelihood(steering.curves(pooled.pairs, links, weights))
+    return steering.log_likelihood(steering.curves(pooled.pairs, links))
 
 
 def best_places_m(log_likelihoods: np.ndarray, floor: Floor) -> np.ndarray:
@@ -52,14 +58,16 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
     group = rig.groups[np.array(rig.pairs)[:, 0]]
     apart = [ends for ends in itertools.combinations(range(count), 2) if group[ends[0]] != group[ends[1]]]
     bridges = np.array(apart, np.intp).reshape(-1, 2)
-    bridge_m = bridge_paths_m(pooled, rig, pair_m, bridges) if apart else np.zeros((len(pooled), 0))
-    everything = measurements(rig, marks_m, np.column_stack([pair_m, bridge_m]), bridges)
+    everything = measurements(rig, marks_m, np.pad(pair_m, ((0, 0), (0, len(bridges)))), bridges)
     rng = np.random.default_rng(0)
     # Sorted, so that the order of the lines in positions.csv does not matter.
     order = np.lexsort(marks_m.T)[rng.permutation(len(marks_m))]
     used = order[:_SURVEY_POINTS]
     data = everything.subset(used)
-    survey = survey_rig(data, rig, rig.groups)
+    survey, clarity = survey_pairs(data, rig), np.zeros(0)
+    if apart:
+        data, survey, clarity = _bridge(data, survey, [pooled[point] for point in used], rig, bridges)
+    survey = settle_heights(data, survey, rig)
 
     folds = [order[start::_FOLDS] for start in range(min(_FOLDS, len(order)))]
     refits, missed_m = [], np.zeros_like(pair_m)
@@ -72,7 +80,8 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
 
     weight = _pair_weights(pair_m, missed_m, heights, rig)
     spread_m = _MAD_TO_SPREAD * np.median(np.abs(data.residuals_m(survey)), axis=0)
-    links, link_spread_m = _links(rig, survey, bridges, spread_m[count:], weight)
+    clear = (clarity > _CLEAR_BRIDGE) & weight[bridges].all(axis=1)
+    links, link_spread_m = _links(rig, survey, bridges[clear], spread_m[count:][clear])
 
     def paths_of(fit: Survey, linked: bool) -> DirectPaths:
         some = slice(None if linked else 0)
@@ -98,6 +107,27 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
     return linked if error_m(linked) < 1.2 * error_m(plain) + 0.02 else plain
 
 
+def _bridge(
+    data: Measurements, start: Survey, pooled: list[Pooled], rig: Rig, bridges: np.ndarray
+) -> tuple[Measurements, Survey, np.ndarray]:
+    """Adds the bridges to a survey of the pairs. Also returns how clear each bridge's direct path is.
+
+    In a live room, up to half of a bridge's highest peaks are reflections. So the peaks are picked
+    again and again, ever closer to what the survey expects.
+    """
+    count = len(rig.pairs)
+    curves = bridge_curves(pooled, rig, data.expected_m(start)[:, :count], bridges)
+    tries = []
+    for first_reach_m in _FIRST_REACHES_M:
+        fit, survey = data, start
+        for reach_m, looseness in ((first_reach_m, 30), (first_reach_m, 10), (0.3, 4), (0.15, 2), (0.06, 1)):
+            fit = fit.with_bridges(peaks_near(curves, fit.expected_m(survey)[:, count:], reach_m)[0])
+            survey, _ = refine(fit.loosened(looseness), survey, 6)
+        heights = peaks_near(curves, fit.expected_m(survey)[:, count:], 0.01)[1]
+        tries.append((heights.mean(), fit, survey, np.median(heights, axis=0)))
+    return max(tries, key=lambda one: one[0])[1:]
+
+
 def _pair_weights(pair_m: np.ndarray, missed_m: np.ndarray, heights: np.ndarray, rig: Rig) -> np.ndarray:
     """0 for a pair whose delays are faint, or follow its geometry no better than a constant does."""
     miss_m = np.median(np.abs(missed_m), axis=0)
@@ -108,13 +138,12 @@ def _pair_weights(pair_m: np.ndarray, missed_m: np.ndarray, heights: np.ndarray,
 
 
 def _links(
-    rig: Rig, survey: Survey, bridges: np.ndarray, spread_m: np.ndarray, weight: np.ndarray
+    rig: Rig, survey: Survey, bridges: np.ndarray, spread_m: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Takes one link from each sound bridge in turn, shortest first. Returns them with their spreads."""
     ends = np.array(rig.pairs)[bridges]
     length_m = np.linalg.norm(survey.mics_m[ends[:, 0, 0]] - survey.mics_m[ends[:, 1, 0]], axis=1)
-    sound = (spread_m < _LOOSEST_LINK_M) & weight[bridges].all(axis=1)
-    sound &= (length_m > _SAME_NODE_M) & (length_m < _LONGEST_LINK_M)
+    sound = (length_m > _SAME_NODE_M) & (length_m < _LONGEST_LINK_M)
     found: dict[tuple[int, int], float] = {}
     for turn, bridge in itertools.product(range(4), np.argsort(length_m)):
         first, second = divmod((turn + bridge) % 4, 2)

@@ -53,9 +53,12 @@ def still_talkers(
     responses: Sequence[np.ndarray],
     overlap: float = 1.0,
     steps: int = TRIAL_STEPS,
+    gains: np.ndarray | None = None,
 ) -> np.ndarray:
     """(mics, samples) without noise. Two talkers speak together for the share `overlap` of the time."""
     voices = draw_voices(rng, speech, len(responses), _RUN_IN_STEPS + steps)
+    if gains is not None:
+        voices *= gains[:, None]
     if overlap < 1:
         time = np.arange(-_RUN_IN_STEPS, steps) / steps
         voices *= [gate(time < (1 + overlap) / 2), gate(time >= (1 - overlap) / 2)]
@@ -94,7 +97,7 @@ def draw_walks_m(
     rng: np.random.Generator, layout: Layout, count: int, steps: int, top_m_s: float
 ) -> np.ndarray:
     """(count, steps, 3): straight walks that turn back at the area's edge."""
-    starts_m = layout.draw_talkers_m(rng, count, apart_m=0.6)
+    starts_m = layout.draw_talkers_m(rng, count, apart_m=0.5)
     heading = rng.uniform(0, 2 * np.pi, count)
     stride_m = np.column_stack([np.cos(heading), np.sin(heading)]) * STEP_S * top_m_s
     stride_m *= rng.uniform(0.2, 1, (count, 1))

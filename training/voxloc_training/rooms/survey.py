@@ -41,10 +41,22 @@ class Measurements:
     def subset(self, points: np.ndarray) -> "Measurements":
         return replace(self, marks_m=self.marks_m[points], paths_m=self.paths_m[points])
 
+    def loosened(self, factor: float) -> "Measurements":
+        """With the bridges trusted that much less."""
+        pairs = len(self.widths_m)
+        return replace(self, error_m=np.append(self.error_m[:pairs], factor * self.error_m[pairs:]))
+
+    def with_bridges(self, bridge_m: np.ndarray) -> "Measurements":
+        return replace(self, paths_m=np.column_stack([self.paths_m[:, : len(self.widths_m)], bridge_m]))
+
     def residuals_m(self, survey: Survey) -> np.ndarray:
         """(points, rows)."""
+        return self.expected_m(survey) - self.paths_m
+
+    def expected_m(self, survey: Survey) -> np.ndarray:
+        """(points, rows)."""
         distance_m = np.linalg.norm((self.marks_m + survey.strays_m)[:, None] - survey.mics_m, axis=2)
-        return survey.stretch * distance_m @ self.mixing.T - self.paths_m
+        return survey.stretch * distance_m @ self.mixing.T
 
 
 def measurements(rig: Rig, marks_m: np.ndarray, paths_m: np.ndarray, bridges: np.ndarray) -> Measurements:
@@ -55,24 +67,24 @@ def measurements(rig: Rig, marks_m: np.ndarray, paths_m: np.ndarray, bridges: np
     return Measurements(marks_m, paths_m, mixing, error_m, rig.widths_m)
 
 
-def survey_rig(data: Measurements, rig: Rig, nodes: np.ndarray) -> Survey:
-    """nodes: (mics,), the same number for microphones that sit together."""
-    pairs = len(rig.pairs)
-    mics_m = np.zeros((len(nodes), 3))
-    pair_node = nodes[np.array(rig.pairs)[:, 0]]
-    for node in np.unique(nodes):
-        rows = np.flatnonzero(pair_node == node)
+def survey_pairs(data: Measurements, rig: Rig) -> Survey:
+    """Places each pair or board by its own delays."""
+    groups = rig.groups
+    mics_m = np.zeros((len(groups), 3))
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups[np.array(rig.pairs)[:, 0]] == group)
         centre_m, spans_m = _search(data, rows)
-        mics_m[nodes == node] = centre_m + np.linalg.lstsq(data.mixing[rows][:, nodes == node], spans_m)[0]
-    survey = Survey(mics_m, np.zeros_like(data.marks_m), 1.0)
-    is_bridge = np.arange(len(data.mixing)) >= pairs
-    # A pair alone gives its range only roughly, so bridges count loosely at first.
-    for looseness in (100, 30, 10, 3) if is_bridge.any() else ():
-        survey, _ = refine(replace(data, error_m=data.error_m * looseness**is_bridge), survey, 6)
+        members = groups == group
+        mics_m[members] = centre_m + np.linalg.lstsq(data.mixing[rows][:, members], spans_m, rcond=None)[0]
+    return refine(data.loosened(np.inf), Survey(mics_m, np.zeros_like(data.marks_m), 1.0), 20)[0]
+
+
+def settle_heights(data: Measurements, survey: Survey, rig: Rig) -> Survey:
+    """Labels at one height cannot tell above from below. Where heights vary, a mirror image fits worse."""
     survey, cost = refine(data, survey, 15)
-    # Labels at one height cannot tell above from below. Where heights vary, the mirror image fits worse.
-    for node in np.unique(nodes):
-        mirrored_m = survey.mics_m * np.where((nodes == node)[:, None], [1, 1, -1], 1)
+    groups = rig.groups
+    for group in np.unique(groups):
+        mirrored_m = survey.mics_m * np.where((groups == group)[:, None], [1, 1, -1], 1)
         other, other_cost = refine(data, replace(survey, mics_m=mirrored_m), 8)
         if other_cost < cost - 0.5:
             survey, cost = other, other_cost
