@@ -16,8 +16,8 @@ from voxloc.clock import RATE_HZ
 FOLDER = Path(__file__).parents[1] / "tests/data/speech"
 TEXTS = {
     "en_US-ljspeech-medium": (
-        "I am walking slowly around the table while I talk, so the little robot has to keep turning its head. "
-        "When I reach the window I will stop and wait for you to catch up with me.",
+        "I am walking slowly around the table while I talk, so the little robot has to keep turning "
+        "its head. When I reach the window I will stop and wait for you to catch up with me.",
         "The kettle has just boiled, and there is fresh bread on the shelf beside the door. "
         "Please bring six cups and a jug of milk when you come back to the meeting.",
     ),

@@ -17,22 +17,20 @@ class Peak(NamedTuple):
 
 def find_peaks(scores: np.ndarray, space: Space, floor: float, separation: float, most: int) -> list[Peak]:
     """The highest local maxima above `floor` and at least `separation` apart, highest first."""
-    cells = (scores > floor).nonzero()[0].tolist()
     score_at = scores.item
     peaks: list[Peak] = []
-    for cell in sorted(cells, key=score_at, reverse=True):
+    for cell in sorted(space.summits(scores, floor), key=score_at, reverse=True):
         score = score_at(cell)
         place = space.place(cell)
         for before, after, length in space.axes(cell):
-            left, right = score_at(before), score_at(after)
-            if left > score or right > score:
+            place += length * _vertex(score_at(before), score, score_at(after))
+        for peak in peaks:
+            if abs(space.offset(peak.place, place)) < separation:
                 break
-            place += length * _vertex(left, score, right)
         else:
-            if space.counts(cell) and all(abs(space.offset(p.place, place)) >= separation for p in peaks):
-                peaks.append(Peak(place, score))
-                if len(peaks) == most:
-                    break
+            peaks.append(Peak(place, score))
+            if len(peaks) == most:
+                break
     return peaks
 
 

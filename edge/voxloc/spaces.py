@@ -6,6 +6,8 @@ an azimuth in degrees is real, and a position in metres is x + jy.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 # The cells on either side of a cell along one axis, and the length and direction of one cell.
 Axis = tuple[int, int, complex]
 
@@ -26,6 +28,12 @@ class Circle:
 
     def counts(self, cell: int) -> bool:
         return not self.half or cell <= self.cells // 2
+
+    def summits(self, scores: np.ndarray, floor: float) -> list[int]:
+        """The cells above `floor` that no neighbour tops."""
+        at, cells = scores.item, self.cells
+        above = (scores[: cells // 2 + 1 if self.half else cells] > floor).nonzero()[0].tolist()
+        return [cell for cell in above if at(cell - 1) <= at(cell) >= at((cell + 1) % cells)]
 
     def axes(self, cell: int) -> list[Axis]:
         return [((cell - 1) % self.cells, (cell + 1) % self.cells, 360 / self.cells)]
@@ -60,6 +68,15 @@ class Floor:
 
     def counts(self, cell: int) -> bool:
         return True
+
+    def summits(self, scores: np.ndarray, floor: float) -> list[int]:
+        """The cells above `floor` that no neighbour tops."""
+        grid = scores.reshape(self.rows, self.columns)
+        top = grid > floor
+        for values, kept in ((grid, top), (grid.T, top.T)):
+            kept[1:] &= values[1:] >= values[:-1]
+            kept[:-1] &= values[:-1] >= values[1:]
+        return np.flatnonzero(top).tolist()
 
     def axes(self, cell: int) -> list[Axis]:
         """At an edge the inner neighbour stands on both sides, which keeps a peak inside the area."""

@@ -70,7 +70,5 @@ def run(args: argparse.Namespace) -> int:
             name: round(value, 4) for name, value in (vars(parity) | {"int8_share": share}).items()
         }
     write_model(args.output, recipe.features, made, card)
-    print(
-        f"Wrote {args.output} ({args.output.stat().st_size / 1000:.0f} kB). Use it with: voxloc track --model {args.output}"
-    )
+    print(f"Wrote {args.output} ({args.output.stat().st_size / 1000:.0f} kB) for `voxloc track --model`.")
     return 0

@@ -1,4 +1,4 @@
-"""Converts a streaming step to int8 ONNX and TFLite graphs: int8 weights, with activations scaled as they come."""
+"""Converts a streaming step to int8 ONNX and TFLite graphs, whose activations are scaled as they come."""
 
 import tempfile
 from pathlib import Path

@@ -39,7 +39,7 @@ def check_parity(network: Network, backend: str, graph: bytes, examples: list[Ex
         drift = max(drift, *(float(np.sqrt(np.mean(window**2))) for window in windows))
     if drift > MAX_DRIFT:
         raise VoxlocError(
-            f"The {backend} graph drifts from the trained network by {drift:.3f}, and the limit is {MAX_DRIFT}. "
+            f"The {backend} graph drifts from the trained network by {drift:.3f} (limit {MAX_DRIFT}). "
             "No model was written. Install the versions in constraints.txt and export again."
         )
     engine = ENGINES[backend](graph, MAX_LOOKAHEAD_STEPS)
@@ -47,7 +47,7 @@ def check_parity(network: Network, backend: str, graph: bytes, examples: list[Ex
     f1 = tracked_f1(examples, (_stream(engine, example)[MAX_LOOKAHEAD_STEPS:] for example in examples))
     if trained_f1 - f1 > MAX_F1_LOSS:
         raise VoxlocError(
-            f"In int8 the {backend} graph's F1 falls from {trained_f1:.3f} to {f1:.3f}, by more than {MAX_F1_LOSS}. "
+            f"In int8 the {backend} graph's F1 falls from {trained_f1:.3f} to {f1:.3f}. "
             "No model was written. Train for longer: a network that is sure of its peaks loses less."
         )
     return Parity(drift, trained_f1, f1)

@@ -44,7 +44,7 @@ class Across(nn.Module):
 
 
 class Network(nn.Module):
-    """Evidence is first gathered over time in each cell, then compared across cells, then read by the LC-BLSTM."""
+    """Evidence is gathered over time in each cell, compared across cells, then read by the LC-BLSTM."""
 
     def __init__(self, features: FeatureSettings) -> None:
         super().__init__()

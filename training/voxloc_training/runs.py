@@ -1,4 +1,4 @@
-"""A training run's folder: its recipe, checkpoint and validation scenes. Nothing in it is a pickle of code."""
+"""A training run's folder: its recipe, checkpoint and validation scenes."""
 
 import json
 from dataclasses import asdict, dataclass, field

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from voxloc.clock import STEP_S
 from voxloc.frames import Talker
+from voxloc.peaks import find_peaks
 from voxloc.spaces import Circle, Space
 from voxloc.truth import Truth
 
@@ -119,3 +120,17 @@ def score_tracks(truth: Truth, reports: Sequence[Sequence[Talker]], space: Space
             tally.false += len(talkers) - len(pairs)
             tally.missed += len(speaking) - len(pairs)
     return tally
+
+
+def score_known_count(truth: Truth, maps: Sequence[np.ndarray], space: Space, separation: float) -> Tally:
+    """Takes as many peaks from each step's map as there are talkers speaking. The recall is the accuracy."""
+    reports = [
+        [
+            Talker(0, peak.score, **space.fields(peak.place))
+            for peak in find_peaks(scores, space, 0, separation, count)
+        ]
+        if count
+        else []
+        for scores, count in zip(maps, truth.speaking.sum(axis=0).tolist(), strict=False)
+    ]
+    return score_tracks(truth, reports, space)

@@ -1,7 +1,7 @@
 """Trains the direction network on scenes that are mixed as it goes.
 
 Mixing a scene costs more than learning from it once, so each is replayed from a sliding pool.
-Every random choice follows from the seed and the update's number, so a resumed run ends as an unbroken one does.
+Every random choice follows from the seed and the update's number, so resuming changes nothing.
 """
 
 import time
@@ -118,7 +118,7 @@ class _Pool:
 
     def batch(self, rng: np.random.Generator, update: int) -> list[tuple[Example, np.ndarray]]:
         """Examples with their targets."""
-        # The pool starts with a share of its size, and gets nothing new when too few updates are left to use it.
+        # The pool gets nothing new when too few updates are left to use it.
         head_start = min(_POOL // 6, _BATCH + self._recipe.updates // 20)
         stop = head_start + int(_NEW_SCENES * min(update, 0.95 * self._recipe.updates))
         start = max(0, stop - _POOL)

@@ -27,7 +27,7 @@ _SAMPLES_PER_M = RATE_HZ / SOUND_M_PER_S
 
 
 class Stage:
-    """mics_m: (mics, 3), where they really are, about `centre_m`. With `furnished`, reflections are irregular."""
+    """mics_m: (mics, 3), their true places about `centre_m`. `furnished` makes reflections irregular."""
 
     def __init__(
         self,

@@ -1,0 +1,114 @@
+"""The sets of scenes that the direction benchmark scores. Each scene follows from its set, seed and index."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from scipy.signal import oaconvolve
+
+from voxloc.arrays import load_array
+from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES
+from voxloc.truth import Truth, load_truth
+from voxloc_training.commands.simulate import write_scene
+from voxloc_training.simulation import noise
+from voxloc_training.simulation.activity import gate, speaking_steps
+from voxloc_training.simulation.corpus import excerpt, unit_power
+from voxloc_training.simulation.geometry import Shoebox, random_array
+from voxloc_training.simulation.mixer import Scene
+from voxloc_training.simulation.scenes import SceneSettings, make_scene, render_scene
+from voxloc_training.simulation.stage import EARLY_TAPS, Stage
+
+Maker = Callable[[np.random.Generator, int, list[np.ndarray], Path], Scene]
+_STEPS = round(6 / STEP_S)
+
+
+def _board(rng: np.random.Generator, index: int) -> np.ndarray:
+    return random_array(rng, (3, 4, 6, 8)[index % 4], rng.uniform(0.06, 0.1), "ring")
+
+
+def simulated(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """1 to 3 talkers, half of them moving; T60 0.25 to 0.8 s; SNR 5 to 25 dB; a machine in a third."""
+    return make_scene(rng, speech, _board(rng, index), SceneSettings())
+
+
+def measured(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """One or two still talkers through measured responses."""
+    files = sorted(data.glob("rirs/*/*.npz"))
+    with np.load(files[index // 2 % len(files)]) as room:
+        azimuths_deg, responses, mics_m = room["azimuth_deg"], room["rir"], room["mic_xyz"]
+    chosen = rng.choice(np.unique(azimuths_deg), 1 + index % 2, replace=False)
+    sources = [rng.choice(np.flatnonzero(azimuths_deg == azimuth)) for azimuth in chosen]
+    return _still(rng, speech, responses[sources], chosen, mics_m)
+
+
+def solid(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """One or two still talkers, with the microphones around a rigid sphere."""
+    mics_m = _board(rng, index // 2)
+    room = Shoebox(rng.uniform((4, 4, 2.5), (9, 7, 3.5)), rng.uniform(0.25, 0.8))
+    stage = Stage(rng, room, room.size_m * rng.uniform(0.3, 0.5, 3), mics_m, solidity=1, furnished=True)
+    azimuths_deg = rng.uniform(0, 360) + np.array([0, rng.uniform(30, 330)])[: 1 + index % 2]
+    responses = np.array([stage.late(rng) for _ in azimuths_deg])
+    sources_m = room.around(stage.centre_m, azimuths_deg, rng.uniform(1, 3), rng.uniform(0, 25))
+    responses[..., :EARLY_TAPS] += stage.early(rng, sources_m)
+    return _still(rng, speech, responses, azimuths_deg % 360, mics_m)
+
+
+def crossing(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """Two talkers who walk past each other in 12 s, and each pause once for 0.5 to 1.5 s."""
+    time_s = np.arange(2 * _STEPS) * STEP_S
+    dry = []
+    for voice in rng.choice(len(speech), 2, replace=False):
+        pause_s = rng.uniform(1, 10)
+        on = (time_s < pause_s) | (time_s > pause_s + rng.uniform(0.5, 1.5))
+        dry.append(excerpt(rng, speech[voice], len(on) * STEP_SAMPLES) * gate(on))
+    azimuths_deg = rng.uniform(0, 360) + np.outer(rng.uniform(8, 20, 2) * (1, -1), time_s - rng.uniform(4, 8))
+    return render_scene(rng, dry, azimuths_deg, _board(rng, index), SceneSettings(fan=0))
+
+
+def triangle(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """30 s of 1 to 4 still talkers at once, around three microphones that are 20 to 25 cm apart."""
+    settings = SceneSettings(seconds=30, talkers=1 + index % 4, moving=0)
+    return make_scene(rng, speech, random_array(rng, 3, rng.uniform(0.2, 0.25), "ring"), settings)
+
+
+def _still(
+    rng: np.random.Generator,
+    speech: list[np.ndarray],
+    responses: np.ndarray,
+    azimuths_deg: np.ndarray,
+    mics_m: np.ndarray,
+) -> Scene:
+    """Equally loud talkers, in diffuse noise 20 dB below each."""
+    samples = _STEPS * STEP_SAMPLES
+    dry = [
+        excerpt(rng, speech[voice], samples)
+        for voice in rng.choice(len(speech), len(responses), replace=False)
+    ]
+    audio = 0.1 * noise.diffuse(rng, mics_m, samples, -3) + 0.01 * rng.standard_normal((len(mics_m), samples))
+    for voice, response in zip(dry, responses, strict=True):
+        audio += unit_power(oaconvolve(voice[None], response, axes=1)[:, :samples])
+    speaking = np.array([speaking_steps(voice) for voice in dry])
+    truth = Truth(
+        np.repeat(azimuths_deg[:, None], _STEPS, axis=1), speaking, conditions={"talkers": len(dry)}
+    )
+    return Scene(audio.T * (0.5 / np.abs(audio).max()), mics_m, truth)
+
+
+def scenes(
+    maker: Maker, count: int, seed: int, speech: list[np.ndarray], data: Path, cache: Path
+) -> Iterator[Scene]:
+    """Scenes as they come back from 16-bit files in `cache`, which later runs reuse."""
+    folder = cache / f"{maker.__name__}-{seed}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for index in range(count):
+        stem = folder / f"{index:04d}"
+        if not stem.with_suffix(".json").exists():
+            rng = np.random.default_rng((zlib.crc32(maker.__name__.encode()), seed, index))
+            write_scene(stem, maker(rng, index, speech, data))
+        audio, rate_hz = soundfile.read(stem.with_suffix(".flac"), dtype="float32")
+        assert rate_hz == RATE_HZ
+        truth = replace(load_truth(stem.with_suffix(".json")), array=None)
+        yield Scene(audio, load_array(stem.with_suffix(".toml")).mics_m, truth)

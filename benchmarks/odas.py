@@ -1,0 +1,70 @@
+"""Runs an `odaslive` that the user has built, with the presets of the checkout that holds it."""
+
+import json
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import libconf
+import numpy as np
+
+from voxloc.clock import RATE_HZ
+
+PRESETS = ("respeaker_usb_4_mic_array", "respeaker_4_mic_array")
+HOP_SAMPLES = 128
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_s: float
+    memory_mb: float
+
+
+@dataclass(frozen=True)
+class OdasRun:
+    """(hops, slots) arrays. A free slot has the id 0."""
+
+    ids: np.ndarray
+    azimuths_deg: np.ndarray
+    activity: np.ndarray
+    usage: Usage
+
+
+def run_measured(command: list, **options: object) -> Usage:
+    """GNU time, unlike a child of this process, does not inherit its peak memory."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        timed = ["time", "--format=%U %S %M", f"--output={report.name}", *map(os.fspath, command)]
+        subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, **options)
+        user_s, system_s, memory_kib = map(float, report.read().split())
+    return Usage(user_s + system_s, memory_kib * 1024 / 1e6)
+
+
+def run_odas(odaslive: Path, audio: np.ndarray, mics_m: np.ndarray, preset: str = PRESETS[0]) -> OdasRun:
+    """Tracks only, on one thread: separation and the other outputs are off, so they cost ODAS nothing."""
+    folders = (parent / "config/odaslive" for parent in odaslive.resolve().parents)
+    config = libconf.loads((next(filter(Path.is_dir, folders)) / f"{preset}.cfg").read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        raw, tracks, cfg = (Path(folder, name) for name in ("audio.raw", "tracks.json", "odas.cfg"))
+        (audio * 32767).astype("<i2").tofile(raw)
+        config.raw.update(fS=RATE_HZ, hopSize=HOP_SAMPLES, nBits=16, nChannels=len(mics_m))
+        config.raw["interface"] = {"type": "file", "path": str(raw)}
+        config.mapping["map"] = tuple(range(1, len(mics_m) + 1))
+        mic = config.general.mics[0]
+        config.general["mics"] = tuple({**mic, "mu": tuple(place)} for place in mics_m.tolist())
+        config.sst["tracked"] = {"format": "json", "interface": {"type": "file", "path": str(tracks)}}
+        for output in (
+            config.ssl.potential,
+            config.sss.separated,
+            config.sss.postfiltered,
+            config.classify.category,
+        ):
+            output.update(format="undefined", interface={"type": "blackhole"})
+        cfg.write_text(libconf.dumps(config))
+        usage = run_measured([odaslive, "-s", "-c", cfg])
+        hops = json.loads("[" + tracks.read_text().replace("}\n{", "},{") + "]")
+    ids, x, y, activity = (
+        np.array([[slot[key] for slot in hop["src"]] for hop in hops]) for key in ("id", "x", "y", "activity")
+    )
+    return OdasRun(ids, np.degrees(np.arctan2(y, x)) % 360, activity, usage)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from support import angle_between, plane_wave, with_hiss
+
+from voxloc.directions.features import Features, FeatureSettings
+from voxloc.directions.onsets import Onsets
+from voxloc.directions.steering import azimuth_circle, steering_table
+from voxloc.spaces import Circle
+from voxloc.spectra import Stft
+from voxloc_training.simulation.geometry import random_array, unit_vectors
+
+SETTINGS = FeatureSettings()
+
+
+def features_of(audio, mics_m):
+    return Features(SETTINGS, mics_m).process(Stft(SETTINGS.stft, len(mics_m)).process(audio))
+
+
+def test_the_table_gives_the_likelihood_that_it_stands_for():
+    rng = np.random.default_rng(0)
+    mics_m = random_array(rng, 5, 0.1, "flat")
+    phases = np.exp(2j * np.pi * rng.random(5))
+    first, second = np.triu_indices(5, 1)
+    cross = np.append(phases[first] * phases[second].conj(), 1).view(float)
+    fast = cross @ steering_table(mics_m, Circle(72), np.array([1500.0]), (20.0,), 0.1)[0]
+    distance_m = np.linalg.norm(mics_m[:, None] - mics_m, axis=-1)
+    whitening = np.linalg.inv(np.sinc(2 * 1500 * distance_m / 343) + 0.1 * np.eye(5))
+    waves = np.exp(2j * np.pi * 1500 / 343 * unit_vectors(np.arange(0, 360, 5), 20.0) @ mics_m.T)
+    slow = np.array(
+        [abs(a.conj() @ whitening @ phases) ** 2 / (a.conj() @ whitening @ a).real / 5 for a in waves]
+    )
+    np.testing.assert_allclose(fast, slow - slow.mean(), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_both_maps_point_at_a_plane_wave(speech, seed):
+    rng = np.random.default_rng(seed)
+    mics_m = random_array(
+        rng, rng.integers(4, 9), rng.uniform(0.05, 0.15), ["ring", "flat", "solid"][seed % 3]
+    )
+    azimuth = rng.uniform(0, 360)
+    maps, _ = features_of(
+        plane_wave(speech[0][: 40 * 512], mics_m, azimuth, rng.choice([-28, 6, 28])), mics_m
+    )
+    for half in np.split(maps, 2, axis=2):
+        assert angle_between(5 * half.sum(axis=(0, 2)).argmax(), azimuth) <= 6
+
+
+def test_features_do_not_depend_on_level(speech):
+    mics_m = random_array(np.random.default_rng(1), 4, 0.08, "ring")
+    audio = with_hiss(plane_wave(speech[1][: 30 * 512], mics_m, 40))
+    for loud, quiet in zip(features_of(audio, mics_m), features_of(audio / 128, mics_m), strict=True):
+        np.testing.assert_allclose(loud, quiet, atol=1e-3)
+
+
+def test_the_floor_forgets_silence_within_two_seconds():
+    magnitude = np.full((200, 4, 2, 3), 1e-15, np.float32)
+    magnitude[100:] = 1
+    weight, per_bin = Onsets(0.86, 1.6).process(magnitude)
+    assert weight[100, 0].min() > 0.99
+    assert not weight[101:].any()
+    np.testing.assert_allclose(per_bin[160, 2], per_bin[160, 1], rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("end", "start_deg"), [((1, 0), 0), ((-1, 0), 0), ((0, 1), -90), ((0, -1), -90), ((1, -1), -45)]
+)
+def test_a_lines_half_plane_holds_plus_y_or_else_plus_x(end, start_deg):
+    assert azimuth_circle(np.outer([0, 0.03, 0.06], [*end, 0])) == Circle(72, start_deg, half=True)

@@ -1,0 +1,140 @@
+"""From a folder of speech to a model file that the runtime loads."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+from support import SPEECH, plane_wave, voxloc
+
+from voxloc import Tracker, VoxlocError
+from voxloc.arrays import load_array
+from voxloc.directions.features import FeatureSettings
+from voxloc.directions.model_file import BUNDLED
+from voxloc_export import graphs, parity
+from voxloc_export.step import Step
+from voxloc_training import trainer
+from voxloc_training.network import Network
+from voxloc_training.runs import Recipe, Run
+
+SETTINGS = FeatureSettings()
+
+
+@pytest.fixture
+def network():
+    """Untrained, with weights large enough that every part moves the output."""
+    torch.manual_seed(0)
+    network = Network(SETTINGS).eval()
+    for parameter in network.parameters():
+        parameter.data *= 2 if parameter.ndim == 2 else 0.3
+    return network.requires_grad_(False)
+
+
+@pytest.fixture
+def inputs():
+    torch.manual_seed(1)
+    return 0.3 * torch.rand(20, 1, 72, SETTINGS.map_channels), torch.rand(20, 1, SETTINGS.side_channels)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    result = voxloc("train", "--speech", SPEECH, "--noise", SPEECH, "-o", folder, "--updates", 3)
+    assert "validation F1" in result.stdout, result.stderr
+    return Run(folder)
+
+
+@pytest.mark.parametrize("lookahead", range(4))
+def test_a_step_sees_its_lookahead_and_no_further(network, inputs, lookahead):
+    maps, side = inputs
+    changed = maps.clone()
+    changed[12] += 1
+    differs = (network(maps, side, lookahead)[0] != network(changed, side, lookahead)[0]).any(dim=2)
+    assert differs.nonzero()[0, 0] == 12 - lookahead
+
+
+def test_turning_the_input_turns_the_output(network, inputs):
+    maps, side = inputs
+    torch.testing.assert_close(network(maps.roll(14, 2), side, 3)[0], network(maps, side, 3)[0].roll(14, 2))
+
+
+@pytest.mark.parametrize("lookahead", range(4))
+def test_the_streaming_step_is_the_trained_network(network, inputs, lookahead):
+    step = Step(network)
+    feed, rows = step.example_inputs() | {"lookahead": torch.tensor([lookahead])}, []
+    for maps, side in zip(*inputs, strict=True):
+        outputs = step(**feed | {"maps": maps[0], "side": side})
+        rows.append(outputs.pop("scores"))
+        feed |= {name.replace("next", "state"): state for name, state in outputs.items()}
+    torch.testing.assert_close(torch.stack(rows[lookahead:]), network(*inputs, lookahead)[0][:, 0].sigmoid())
+
+
+def test_a_killed_run_resumes_to_the_same_weights(run, tmp_path, speech, monkeypatch):
+    class Killed(Run):
+        def save(self, recipe, progress):
+            super().save(recipe, progress)
+            if progress["done"] == 2:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer, "_SAVE_EVERY_S", 0)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(Killed(tmp_path), Recipe(3), speech, speech)
+    halfway = Run(tmp_path).network().state_dict()
+    trainer.train(Run(tmp_path), Recipe(3), speech, speech)
+    resumed = Run(tmp_path).network().state_dict()
+    torch.testing.assert_close(resumed, run.network().state_dict(), rtol=0, atol=1e-5)
+    assert (resumed["maps.weight"] - halfway["maps.weight"]).abs().max() > 1e-4
+
+
+def test_a_run_is_not_resumed_with_other_settings(run, speech):
+    with pytest.raises(VoxlocError, match=r"other settings \(seed, data\)"):
+        trainer.train(run, Recipe(3, seed=1), speech[:3], [])
+
+
+def test_an_exported_model_runs_alike_on_both_backends(run, tmp_path, speech):
+    result = voxloc("export", run.folder, "-o", tmp_path / "new.voxloc")
+    assert result.returncode == 0, result.stderr
+    audio = plane_wave(speech[0][:16000], load_array("respeaker-usb").mics_m, 40)
+    onnx, tflite = (
+        [
+            frame.scores
+            for frame in Tracker("respeaker-usb", backend=backend, model=tmp_path / "new.voxloc").process(
+                audio
+            )
+        ]
+        for backend in ("onnx", "tflite")
+    )
+    np.testing.assert_allclose(onnx, tflite, rtol=0.02)
+    with zipfile.ZipFile(tmp_path / "new.voxloc") as archive:
+        assert not any(b"site-packages" in archive.read(name) for name in archive.namelist())
+
+
+def test_the_export_fails_on_drift_and_on_lost_f1(run, network, monkeypatch):
+    with zipfile.ZipFile(BUNDLED) as archive:
+        other_graph = archive.read("network.tflite")
+    with pytest.raises(VoxlocError, match="drifts"):
+        parity.check_parity(network, "tflite", other_graph, run.validation())
+    # Against an oracle, even the bundled graph loses F1.
+    monkeypatch.setattr(parity, "MAX_DRIFT", 1.0)
+    monkeypatch.setattr(parity, "predict", lambda _, e, *ahead: e.targets() if not ahead else 0.0)
+    with pytest.raises(VoxlocError, match="F1 falls"):
+        parity.check_parity(network, "tflite", other_graph, run.validation())
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_the_bundled_model_is_int8_and_small(backend):
+    with zipfile.ZipFile(BUNDLED) as archive:
+        assert graphs.int8_share(backend, archive.read(f"network.{backend}")) > 0.8
+        assert json.loads(archive.read("model.json"))["format"] == 1
+    assert BUNDLED.stat().st_size <= 500_000
+
+
+def test_the_tflite_graph_has_one_scale_for_each_tensor():
+    """tflite-runtime 2.14 loads a scale for each channel, and silently computes garbage with it."""
+    with zipfile.ZipFile(BUNDLED) as archive:
+        model = graphs.schema.ModelT.InitFromPackedBuf(archive.read("network.tflite"), 0)
+    scales = [
+        t.quantization.scale for t in model.subgraphs[0].tensors if t.type == graphs.schema.TensorType.INT8
+    ]
+    assert {len(scale) for scale in scales} == {1}

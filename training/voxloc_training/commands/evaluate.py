@@ -1,0 +1,91 @@
+"""`voxloc evaluate`"""
+
+import argparse
+import json
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from voxloc.arrays import preset_names
+from voxloc.commands.track import add_engine_arguments, engine_options
+from voxloc.errors import VoxlocError
+from voxloc.sources.files import FileSource
+from voxloc.spaces import Circle
+from voxloc.tracker import Tracker
+from voxloc.tracks import MAX_TALKERS
+from voxloc.truth import Truth, load_truth
+from voxloc_training.scoring import Tally, pairing_error, score_known_count, score_tracks
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", type=Path, metavar="FOLDER", help="scenes, as `voxloc simulate` writes them"
+    )
+    parser.add_argument(
+        "--room", type=Path, metavar="ROOM.npz", help="a room file other than the scenes' own"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_engine_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    scenes = [
+        path
+        for suffix in ("flac", "wav")
+        for path in sorted(args.folder.glob(f"*.{suffix}"))
+        if path.with_suffix(".json").exists()
+    ]
+    if not scenes:
+        raise VoxlocError(
+            f"{args.folder} holds no scenes: .flac or .wav files, each with a .json of the same name. "
+            "`voxloc simulate` writes them."
+        )
+    unknown, known, errors, units = Tally(), Tally(), [], set()
+    for path in tqdm(scenes, desc="scenes", disable=None, leave=False):
+        truth = load_truth(path.with_suffix(".json"))
+        with closing(FileSource(str(path))) as source:
+            tracker = _tracker(args, truth, source.rate_hz)
+            frames = [
+                frame for block in source.blocks() for frame in tracker.process(block)
+            ] + tracker.flush()
+        space = tracker.map.space
+        units.add("deg" if isinstance(space, Circle) else "m")
+        unknown += score_tracks(truth, [frame.talkers for frame in frames], space)
+        known += score_known_count(
+            truth, [frame.scores for frame in frames], space, tracker.map.tracking.separation
+        )
+        spoke = truth.places[truth.speaking.any(axis=1)]
+        if len(spoke) and (spoke == spoke[:, :1]).all() and (found := tracker.summary()):
+            errors.append(pairing_error(space, spoke[:, 0].tolist(), [talker.place for talker in found]))
+    if len(units) > 1:
+        raise VoxlocError(
+            f"{args.folder} mixes scenes for directions and for a room. Keep them in two folders."
+        )
+    (unit,) = units
+    scores = {
+        "scenes": len(scenes),
+        "f1": unknown.f1,
+        "precision": unknown.precision,
+        "recall": unknown.recall,
+        "accuracy_count_known": known.recall,
+        f"error_of_hits_{unit}": unknown.mean_error,
+        "identity_switches": unknown.switches,
+        "time_to_notice_s": unknown.mean_notice_s,
+    }
+    if errors:
+        scores |= {"summarized_still_scenes": len(errors), f"summary_error_{unit}": float(np.mean(errors))}
+    scores = {name: round(value, 4) for name, value in scores.items()}
+    print(
+        json.dumps(scores) if args.json else "\n".join(f"{name:<26}{value}" for name, value in scores.items())
+    )
+    return 0
+
+
+def _tracker(args: argparse.Namespace, truth: Truth, rate_hz: int) -> Tracker:
+    """The count reaches only the summary; the frames are made without it."""
+    count = min(int(truth.speaking.any(axis=1).sum()), MAX_TALKERS) or None
+    room = truth.room and (args.room or args.folder / truth.room)
+    array = truth.array and (truth.array if truth.array in preset_names() else args.folder / truth.array)
+    return Tracker(array, room, rate_hz, talkers=count, summary=True, **engine_options(args))
