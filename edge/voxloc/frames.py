@@ -27,6 +27,15 @@ class Talker:
         names = ("id", "azimuth_deg", "x_m", "y_m", "confidence", "active_s")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
+    def to_json(self) -> str:
+        """`to_dict` as JSON. This runs every step, and formatting is several times cheaper than encoding."""
+        if self.azimuth_deg is not None:
+            place = f'"azimuth_deg": {self.azimuth_deg}'
+        else:
+            place = f'"x_m": {self.x_m}, "y_m": {self.y_m}'
+        active = "" if self.active_s is None else f', "active_s": {self.active_s}'
+        return f'{{"id": {self.id}, {place}, "confidence": {self.confidence}{active}}}'
+
 
 @dataclass(slots=True)
 class Frame:
@@ -38,7 +47,6 @@ class Frame:
     health: tuple[str, ...] = ()
 
     def to_json(self) -> str:
-        line: dict[str, object] = {"t": self.t, "talkers": [talker.to_dict() for talker in self.talkers]}
-        if self.health:
-            line["health"] = self.health
-        return json.dumps(line)
+        talkers = ", ".join([talker.to_json() for talker in self.talkers])
+        health = f', "health": {json.dumps(self.health)}' if self.health else ""
+        return f'{{"t": {self.t}, "talkers": [{talkers}]{health}}}'

@@ -7,6 +7,10 @@ from voxloc.frames import Frame
 from voxloc.tracker import Tracker
 from voxloc.truth import Truth
 
+BACKLOG_MESSAGES = 256  # what waits for a reader that has stopped: 8 s of steps
+LINGER_S = 1.0  # how long the end of a run waits for such a reader
+FIRST_TRY_S = 2.0  # how long a file waits for a first connection, so that its start is not lost
+
 
 @dataclass
 class Session:

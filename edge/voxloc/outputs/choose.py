@@ -1,21 +1,98 @@
 """The options that ask for outputs. An output's libraries load only when it is asked for."""
 
 import argparse
+import os
+import sys
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from pathlib import Path
 
+from voxloc.outputs import addresses
 from voxloc.outputs.base import Output, Session
-from voxloc.outputs.lines import JsonLines
+
+_LONG_FILE_S = 60.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
+    group = parser.add_argument_group("further outputs")
+    group.add_argument("--plot", type=_picture, metavar="FILE.png", help="draw the tracks when the run ends")
+    group.add_argument(
+        "--serve",
+        type=addresses.serve_address,
+        metavar="[HOST:]PORT",
+        help="serve a live page, /events, /health and /metrics; on loopback unless HOST is given",
+    )
+    group.add_argument(
+        "--mqtt",
+        type=addresses.mqtt_broker,
+        metavar="URL",
+        help="publish to mqtt[s]://[USER@]HOST[:PORT][/TOPIC], with Home Assistant discovery; "
+        f"the password comes from {addresses.PASSWORD_VARIABLE} or {addresses.PASSWORD_VARIABLE}_FILE",
+    )
+    group.add_argument(
+        "--odas",
+        type=addresses.odas_addresses,
+        metavar="HOST:PORT[,POTS_PORT]",
+        help="send ODAS's streams to a consumer that listens there",
+    )
 
 
 def wants_real_time(args: argparse.Namespace) -> bool:
     """Whether a file should play at its own pace, for somebody to watch."""
-    return False
+    return args.serve is not None
 
 
 def open_outputs(args: argparse.Namespace, session: Session, stack: ExitStack, lines: bool) -> list[Output]:
     """With `lines`, standard output carries the frames. `stack` closes the outputs."""
-    return [stack.enter_context(closing(JsonLines()))] if lines else []
+    if session.live or sys.stderr.isatty():
+        from voxloc.outputs.messages import messages_in_background
+
+        stack.enter_context(messages_in_background())
+    further = [stack.enter_context(closing(output)) for output in _further(args, session)]
+    # Standard output opens last, since an error above must not land in its view, but is served first.
+    return [stack.enter_context(closing(output)) for output in _standard(session, lines)] + further
+
+
+def _standard(session: Session, lines: bool) -> Iterator[Output]:
+    if lines and sys.stdout.isatty():
+        from voxloc.outputs.terminal import TerminalView
+
+        yield TerminalView(session)
+    elif lines:
+        from voxloc.outputs.lines import JsonLines, LiveJsonLines
+
+        yield LiveJsonLines() if session.live else JsonLines()
+    if session.seconds and session.seconds >= _LONG_FILE_S and sys.stderr.isatty():
+        from voxloc.outputs.progress import Progress
+
+        yield Progress(session.seconds)
+
+
+def _further(args: argparse.Namespace, session: Session) -> Iterator[Output]:
+    if args.plot:
+        from voxloc.outputs.plot import Plot
+
+        yield Plot(args.plot, session)
+    if args.serve:
+        from voxloc.outputs.web.server import Server
+
+        yield Server(args.serve, session)
+    if args.mqtt:
+        from voxloc.outputs.mqtt import Mqtt
+
+        yield Mqtt(args.mqtt, session)
+    if args.odas:
+        from voxloc.outputs.odas import Odas
+
+        yield Odas(args.odas, session)
+    if os.environ.get("NOTIFY_SOCKET"):
+        from voxloc.outputs.watchdog import Watchdog
+
+        yield Watchdog()
+
+
+def _picture(text: str) -> Path:
+    """The suffix also keeps a slip of the hand from replacing a recording."""
+    if Path(text).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise argparse.ArgumentTypeError(f"'{text}' must end in .png, .svg or .pdf")
+    return Path(text)

@@ -1,0 +1,136 @@
+"""`--odas`: ODAS's two JSON streams, with voxloc as the TCP client."""
+
+import cmath
+import logging
+import math
+import socket
+import threading
+
+from voxloc.frames import Frame
+from voxloc.outputs.addresses import Address
+from voxloc.outputs.base import BACKLOG_MESSAGES, FIRST_TRY_S, Session
+from voxloc.outputs.outbox import Outbox
+from voxloc.peaks import find_peaks
+from voxloc.spaces import Circle
+
+_log = logging.getLogger("voxloc")
+
+SLOTS = 4
+_RETRY_S = 1.0
+_CONNECT_S = 5.0
+_FILE_BACKLOG_MESSAGES = 16_384  # a file runs far ahead of a consumer that draws each message
+_POT_SCORE = 0.1
+# odas_web finds the end of a message by this very layout.
+_MESSAGE = b'{\n    "timeStamp": %d,\n    "src": [\n%s\n    ]\n}\n'
+_TRACK = b'        { "id": %d, "tag": "%s", "x": %.3f, "y": %.3f, "z": 0.000, "activity": %.3f }'
+_POT = b'        { "x": %.3f, "y": %.3f, "z": 0.000, "E": %.3f }'
+_NO_TRACK = _TRACK % (0, b"", 0, 0, 0)
+_NO_POT = _POT % (0, 0, 0)
+
+
+class Odas:
+    def __init__(self, addresses: list[Address], session: Session) -> None:
+        self._space = session.tracker.map.space
+        self._separation = session.tracker.map.tracking.separation
+        self._middle = (self._space.place(0) + self._space.place(self._space.cells - 1)) / 2
+        self._slots: dict[int, int] = {}  # by talker id
+        self._stamp = 0
+        limit = BACKLOG_MESSAGES if session.live else _FILE_BACKLOG_MESSAGES
+        self._links = [_Link(address, limit) for address in addresses]
+        if not session.live:
+            for link in self._links:
+                link.tried.wait(FIRST_TRY_S)
+
+    def write(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            self._stamp += 1
+            for link, entries in zip(self._links, (self._tracks, self._pots), strict=False):
+                if link.outbox:
+                    link.send(_MESSAGE % (self._stamp, b",\n".join(entries(frame))))
+
+    def close(self) -> None:
+        for link in self._links:
+            link.close()
+
+    def _tracks(self, frame: Frame) -> list[bytes]:
+        """As in ODAS, a track keeps its slot for as long as it is listed."""
+        known = self._slots
+        self._slots = slots = {talker.id: known[talker.id] for talker in frame.talkers if talker.id in known}
+        entries = [_NO_TRACK] * SLOTS
+        for talker in frame.talkers:
+            if talker.id not in slots:
+                slots[talker.id] = min(set(range(SLOTS)) - set(slots.values()))
+            unit = self._direction(talker.place)
+            entries[slots[talker.id]] = _TRACK % (
+                talker.id,
+                b"dynamic",
+                unit.real,
+                unit.imag,
+                talker.confidence,
+            )
+        return entries
+
+    def _pots(self, frame: Frame) -> list[bytes]:
+        entries = [_NO_POT] * SLOTS
+        for slot, peak in enumerate(
+            find_peaks(frame.scores, self._space, _POT_SCORE, self._separation, SLOTS)
+        ):
+            unit = self._direction(peak.place)
+            entries[slot] = _POT % (unit.real, unit.imag, peak.score)
+        return entries
+
+    def _direction(self, place: complex) -> complex:
+        """A unit vector, which is all that ODAS's consumers can take. A room is seen from its middle."""
+        if isinstance(self._space, Circle):
+            return cmath.rect(1, math.radians(place.real))
+        return cmath.rect(1, cmath.phase(place - self._middle))
+
+
+class _Link:
+    """One stream. A thread makes the connection, and makes it again whenever it is lost."""
+
+    def __init__(self, address: Address, limit: int) -> None:
+        self._address, self._limit = address, limit
+        self.outbox: Outbox | None = None
+        self.tried = threading.Event()
+        self._closed = threading.Event()
+        self._connect_soon(0.0)
+
+    def send(self, message: bytes) -> None:
+        assert self.outbox
+        complete = not self.outbox.dropped
+        try:
+            self.outbox.send(message)
+        except OSError:
+            self.outbox.close()
+            self.outbox = None
+            _log.warning("The ODAS consumer at %s has gone. Tracking goes on; retrying.", self._address)
+            self._connect_soon(_RETRY_S)
+        else:
+            if complete and self.outbox.dropped:
+                _log.warning("The ODAS consumer at %s is too slow, so it misses messages.", self._address)
+
+    def close(self) -> None:
+        self._closed.set()
+        if self.outbox:
+            self.outbox.linger()
+            self.outbox.close()
+
+    def _connect_soon(self, pause_s: float) -> None:
+        threading.Thread(target=self._connect, args=(pause_s,), name="odas", daemon=True).start()
+
+    def _connect(self, pause_s: float) -> None:
+        while not self._closed.wait(pause_s):
+            pause_s = _RETRY_S
+            try:
+                self.outbox = Outbox(socket.create_connection(self._address, _CONNECT_S), self._limit)
+                return
+            except OSError as error:
+                if not self.tried.is_set():
+                    _log.warning(
+                        "No ODAS consumer answers at %s (%s). Tracking goes on; retrying.",
+                        self._address,
+                        error.strerror or error,
+                    )
+            finally:
+                self.tried.set()

@@ -1,0 +1,53 @@
+"""`--plot`: a picture of the whole run, drawn when it ends."""
+
+import logging
+import os
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+from voxloc.errors import VoxlocError, needs_extra
+from voxloc.files import atomic_path
+from voxloc.frames import Frame
+from voxloc.outputs.base import Session
+from voxloc.outputs.history import History
+from voxloc.outputs.setting import describe
+from voxloc.truth import Truth, load_truth
+
+with needs_extra("plot"):
+    from voxloc.outputs.figure import draw
+
+_log = logging.getLogger("voxloc")
+
+
+class Plot:
+    def __init__(self, path: Path, session: Session) -> None:
+        # Found out now, not after ten hours.
+        if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+            raise VoxlocError(
+                f"Cannot write {path}. Name a file in a folder that exists and can be written to."
+            )
+        self._path, self._session = path, session
+        self._history = History(session.tracker.map.space)
+
+    def write(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            self._history.add(frame)
+
+    def close(self) -> None:
+        if not self._history.steps:
+            _log.warning("No audio was tracked, so %s was not written.", self._path)
+            return
+        figure = draw(self._history, describe(self._session), self._truth())
+        with atomic_path(self._path) as partial, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+            figure.savefig(partial)
+
+    def _truth(self) -> Truth | None:
+        """The session's, or else the one beside the audio file, if it is for this kind of map."""
+        session = self._session
+        truth = session.truth
+        if truth is None and session.seconds is not None:
+            with suppress(VoxlocError):
+                truth = load_truth(Path(session.source_name).with_suffix(".json"))
+        return truth if truth and bool(truth.array) == bool(session.tracker.array) else None

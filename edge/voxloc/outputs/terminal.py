@@ -1,0 +1,125 @@
+"""The live view, for when standard output is a terminal.
+
+It is drawn with plain escape codes: one refresh by a layout library costs more than a second's CPU allowance.
+"""
+
+import os
+import sys
+import time
+from itertools import zip_longest
+
+from voxloc.clock import STEP_S
+from voxloc.frames import Frame, Talker
+from voxloc.outputs.base import Session
+from voxloc.outputs.setting import QUIET_DB, describe, printable
+from voxloc.outputs.terminal_map import BOLD, DIM, PLAIN, RED, TerminalMap, talker_style
+from voxloc.outputs.writer import BackgroundWriter
+
+_REFRESH_S = 0.22
+_MAP_ROWS = (9, 17)
+_LISTED = 5
+_METER = 10
+_METERS = [f"{'█' * full}{DIM}{'·' * (_METER - full)}{PLAIN}" for full in range(_METER + 1)]
+_LEVEL_CHARS = "▁▂▃▄▅▆▇█"
+_ONE_PER_LINE = 8  # more channels than this share a line
+_NO_WRAP, _WRAP, _ERASE_LINE, _ERASE_BELOW = "\x1b[?7l", "\x1b[?7h", "\x1b[K", "\x1b[J"
+
+
+class TerminalView:
+    """Between refreshes the cursor rests on the line above the view, where progress and messages appear."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._setting = describe(session)
+        self._descriptor = sys.stdout.fileno()
+        self._writer = BackgroundWriter(self._descriptor, limit=1)
+        self._rows = 0
+        self._map: TerminalMap
+        self._latest: Frame | None = None
+        self._heard: dict[int, tuple[Talker, int]] = {}  # with their steps of speech; the latest comes last
+        self._due_s = 0.0
+
+    def write(self, frames: list[Frame]) -> None:
+        heard = self._heard
+        for frame in frames:
+            self._latest = frame
+            for talker in frame.talkers:
+                heard[talker.id] = talker, heard.pop(talker.id, (talker, 0))[1] + 1
+                if len(heard) > _LISTED:
+                    del heard[next(iter(heard))]
+        if (now_s := time.monotonic()) >= self._due_s:
+            self._due_s = now_s + _REFRESH_S
+            lines = self._lines()
+            self._draw(lines, f"\r\x1b[{len(lines)}A")
+
+    def close(self) -> None:
+        """Leaves the last view on the screen, with the cursor below it."""
+        self._draw(self._lines(), "\n")
+        self._writer.close()
+
+    def _draw(self, lines: list[str], then: str) -> None:
+        body = f"{_ERASE_LINE}\n".join(lines)
+        text = f"{_NO_WRAP}\n{body}{_ERASE_BELOW}{_WRAP}{then}"
+        self._writer.send(text.encode(sys.stdout.encoding, "replace"))
+
+    def _lines(self) -> list[str]:
+        try:
+            rows = os.get_terminal_size(self._descriptor).lines or 24
+        except OSError:  # the terminal has gone, and the other outputs carry on
+            rows = 24
+        if rows != self._rows:
+            self._rows = rows
+            self._map = TerminalMap(self._setting, min(max((rows - 7) | 1, _MAP_ROWS[0]), _MAP_ROWS[1]))
+        frame = None if self._session.waiting else self._latest
+        panel = [*self._talkers(frame), *self._levels(), "", self._latency()]
+        beside = zip_longest(self._map.lines(frame), panel)
+        state = f"{frame.t:.1f} s" if frame else "waiting for audio"
+        lines = [
+            f"{BOLD}voxloc{PLAIN}  {state}  {self._setting.name}  {DIM}{self._setting.source}{PLAIN}",
+            *[f"{RED}! {printable(finding)}{PLAIN}" for finding in (frame.health if frame else ())],
+            "",
+            *[f"{left or ' ' * self._map.width}  {right or ''}" for left, right in beside],
+        ]
+        return lines[: max(rows - 1, 1)]
+
+    def _talkers(self, frame: Frame | None) -> list[str]:
+        speaking = [talker.id for talker in frame.talkers] if frame else []
+        lines = [f"{DIM}talker    place  confidence   spoke{PLAIN}"]
+        for talker_id, (talker, steps) in sorted(self._heard.items()):
+            if talker.azimuth_deg is None:
+                place = f"{talker.x_m:.2f},{talker.y_m:.2f}"
+            else:
+                place = f"{talker.azimuth_deg:.0f}°"
+            meter = _METERS[round(talker.confidence * _METER)] if talker_id in speaking else "silent    "
+            label = f"{talker_style(talker_id)}●{talker_id:<3}{PLAIN}"
+            lines.append(f"{label}{place:>11}  {meter} {steps * STEP_S:5.1f} s")
+        return lines + [""] * (_LISTED + 2 - len(lines))
+
+    def _levels(self) -> list[str]:
+        tracker = self._session.tracker
+        mics = list(
+            zip(self._setting.channels, tracker.levels_db().tolist(), tracker.usable.tolist(), strict=True)
+        )
+        if len(mics) > _ONE_PER_LINE:
+            bars = [
+                _LEVEL_CHARS[_fill(level_db, len(_LEVEL_CHARS) - 1)] if usable else f"{RED}x{PLAIN}"
+                for _, level_db, usable in mics
+            ]
+            return [f"{DIM}channel levels{PLAIN}", " ".join(bars)]
+        return [
+            f"channel {channel:<2} {_METERS[_fill(level_db, _METER)]} "
+            + (f"{level_db:4.0f} dBFS" if usable else f"{RED}left out{PLAIN}")
+            for channel, level_db, usable in mics
+        ]
+
+    def _latency(self) -> str:
+        latency_ms, budget_ms = self._session.latency_ms, self._setting.budget_ms
+        if latency_ms is None:
+            return f"latency {self._setting.planned_ms:.0f} of {budget_ms:g} ms {DIM}(planned){PLAIN}"
+        dropped = f", {self._session.dropped_s:.1f} s lost" if self._session.dropped_s else ""
+        style = RED if latency_ms > budget_ms else ""
+        return f"{style}latency {latency_ms:.0f} of {budget_ms:g} ms{PLAIN}{dropped}"
+
+
+def _fill(level_db: float, full: int) -> int:
+    return round(min(max(1 - level_db / QUIET_DB, 0), 1) * full)

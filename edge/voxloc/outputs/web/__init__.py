@@ -1,0 +1,1 @@
+"""`--serve`: the page, its event streams, and answers for monitors."""

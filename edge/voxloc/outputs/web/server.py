@@ -1,0 +1,142 @@
+"""The web server, on a thread of its own."""
+
+import asyncio
+import errno
+import ipaddress
+import logging
+import socket
+import sys
+import threading
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from voxloc.errors import VoxlocError
+from voxloc.frames import Frame
+from voxloc.outputs.addresses import Address
+from voxloc.outputs.base import LINGER_S, Session
+from voxloc.outputs.setting import describe
+from voxloc.outputs.web import page
+from voxloc.outputs.web.monitor import Monitor
+from voxloc.outputs.web.streams import EventStream
+
+_VIEW_STEPS = 4  # between the page's messages; it animates what lies between
+_INPUT_STEPS = 3 * _VIEW_STEPS
+# Nobody can register a name under these on the internet.
+_PRIVATE_SUFFIXES = (".localhost", ".local", ".lan", ".home", ".home.arpa", ".internal")
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Server:
+    def __init__(self, address: Address, session: Session) -> None:
+        self._session = session
+        self._host = address.host.lower()
+        setting = describe(session)
+        self._monitor = Monitor(session, setting)
+        self._steps = 0
+        listener = _listen(address)
+        self.address = Address(address.host, listener.getsockname()[1])
+        self._loop, self._ended = asyncio.new_event_loop(), asyncio.Event()
+        self._events = EventStream(self._loop, self._ended)
+        self._view = EventStream(self._loop, self._ended, page.setting_event(setting))
+        self._thread = threading.Thread(target=self._run, args=(listener,), name="server", daemon=True)
+        self._thread.start()
+        print(f"voxloc: the page is at http://{self.address}/", file=sys.stderr, flush=True)
+
+    def write(self, frames: list[Frame]) -> None:
+        if frames:
+            self._monitor.note(frames)
+        elif self._session.waiting and self._view.readers:
+            self._view.send(f"{{{page.input_message(self._session)}}}")
+        for frame in frames:
+            if self._events.readers:
+                self._events.send(frame.to_json())
+            self._steps += 1
+            if self._view.readers and not self._steps % _VIEW_STEPS:
+                more = "" if self._steps % _INPUT_STEPS else f", {page.input_message(self._session)}"
+                self._view.send(f"{{{page.map_message(frame)}{more}}}")
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._ended.set)
+        self._thread.join(2 * LINGER_S)
+
+    def _run(self, listener: socket.socket) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve(listener))
+
+    async def _serve(self, listener: socket.socket) -> None:
+        app = web.Application(middlewares=[self._check_host])
+        app.on_response_prepare.append(_add_headers)
+        app.add_routes(
+            [
+                web.get("/", _page),
+                web.get("/events", self._events.respond, allow_head=False),
+                web.get("/view", self._view.respond, allow_head=False),
+                web.get("/health", self._health),
+                web.get("/metrics", self._metrics),
+            ]
+        )
+        # A malformed request gets its 400. aiohttp would also log a traceback for it.
+        silent = logging.Logger("server", logging.CRITICAL)
+        runner = web.AppRunner(
+            app, access_log=None, logger=silent, handler_cancellation=True, shutdown_timeout=LINGER_S / 2
+        )
+        await runner.setup()
+        await web.SockSite(runner, listener).start()
+        await self._ended.wait()
+        await runner.cleanup()
+
+    @web.middleware
+    async def _check_host(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """A foreign page could point its own name at this machine, and read the answers as its own."""
+        if not _is_ours(request.host, self._host):
+            raise web.HTTPForbidden(
+                text="voxloc does not answer to this name. Use its IP address, or give the name to --serve.\n"
+            )
+        return await handler(request)
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.json_response(self._monitor.health(), status=200 if self._monitor.tracking else 503)
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        return web.Response(body=self._monitor.metrics().encode(), headers=headers)
+
+
+async def _page(_: web.Request) -> web.Response:
+    html, policy = page.build_page()
+    return web.Response(text=html, content_type="text/html", headers={"Content-Security-Policy": policy})
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+def _is_ours(header: str, given_host: str) -> bool:
+    name = header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0].lower()
+    if name == given_host or "." not in name or name.removesuffix(".").endswith(_PRIVATE_SUFFIXES):
+        return True
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+def _listen(address: Address) -> socket.socket:
+    try:
+        return socket.create_server(
+            address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        )
+    except OSError as error:
+        reason = {
+            errno.EADDRINUSE: "the port is in use. Stop the program that has it, or choose another port",
+            errno.EACCES: "the port is reserved for root. Choose one from 1024 up",
+        }.get(
+            error.errno or 0, "that is not an address of this machine. Give 0.0.0.0 to listen on all of them"
+        )
+        raise VoxlocError(f"Cannot serve on {address}: {reason}.") from error
