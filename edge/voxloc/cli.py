@@ -7,8 +7,10 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
+from voxloc import config
 from voxloc.errors import UsageError, VoxlocError
 
+_log = logging.getLogger("voxloc")
 _DEVICE_COMMANDS = {
     "demo": "track a bundled clip and show the result beside the truth",
     "track": "follow the talkers in a file, a stream or a sound card",
@@ -31,7 +33,8 @@ _HOST_COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    _log_to_stderr()
+    _log.addHandler(_HANDLER)
+    _log.setLevel(logging.INFO)
     parser = argparse.ArgumentParser(prog="voxloc", description="Who is talking where.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -43,6 +46,9 @@ def main(argv: list[str] | None = None) -> int:
             if argv[:1] == [name]:
                 module = import_module(_module_name(name))
                 module.add_arguments(command)
+                if name == "track":
+                    config.add_argument(command)
+                    argv = [name, *config.expand(command, argv[1:])]
         args = parser.parse_args(argv)
         status = module.run(args)
         sys.stdout.flush()
@@ -52,7 +58,7 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (VoxlocError, OSError) as error:
-        print(f"voxloc: {error}", file=sys.stderr)
+        _log.error("%s", error)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
@@ -69,12 +75,6 @@ class _StandardError(logging.Handler):
 _HANDLER = _StandardError()
 
 
-def _log_to_stderr() -> None:
-    log = logging.getLogger("voxloc")
-    log.addHandler(_HANDLER)
-    log.setLevel(logging.INFO)
-
-
 def _module_name(command: str) -> str:
     if command in _DEVICE_COMMANDS:
         # The runtime's matrices are small: BLAS threads would only spin. numpy reads this on import.
@@ -82,7 +82,11 @@ def _module_name(command: str) -> str:
         return f"voxloc.commands.{command}"
     from importlib.metadata import entry_points
 
-    return entry_points(group="voxloc.commands")[command].module
+    for entry_point in entry_points(group="voxloc.commands", name=command):
+        return entry_point.module
+    raise VoxlocError(
+        f"This installation only tracks. Run `voxloc {command}` on a computer where pip installed voxloc."
+    )
 
 
 class _Version(argparse.Action):

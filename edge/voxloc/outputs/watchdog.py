@@ -1,5 +1,6 @@
 """Tells systemd that the tracking loop is turning, by the protocol of sd_notify(3)."""
 
+import logging
 import math
 import os
 import socket
@@ -20,8 +21,12 @@ class Watchdog:
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         self._fed_s = -math.inf
+        self._tracking = False
 
     def write(self, frames: list[Frame]) -> None:
+        if frames and not self._tracking:
+            self._tracking = True
+            logging.getLogger("voxloc").info("Tracking.")  # a service has no other sign of life
         if (now_s := time.monotonic()) - self._fed_s >= _FEED_EVERY_S:
             with suppress(OSError):  # systemd is busy or restarting: the next block tries again
                 self._socket.sendto(b"READY=1\nWATCHDOG=1", self._address)
