@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from voxloc.clock import STEP_S
 from voxloc.commands.track import add_engine_arguments, engine_options
 from voxloc.frames import Frame
 from voxloc.outputs import choose
-from voxloc.outputs.base import Session
+from voxloc.outputs.base import Output, Session
 from voxloc.sources.files import FileSource
 from voxloc.spaces import Circle, Space
 from voxloc.tracker import Tracker
@@ -32,16 +32,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     truth = load_truth(CLIPS / f"{args.kind}.json")
+    clip = str(CLIPS / f"{args.kind}.flac")
+    # Whoever tries a consumer with the demo wants to watch it, and needs longer than one clip to get there.
+    watched = bool(args.serve or args.mqtt or args.odas)
+    repeats = watched and sys.stdout.isatty() and not args.plot
     with ExitStack() as stack:
-        source = stack.enter_context(closing(FileSource(str(CLIPS / f"{args.kind}.flac"))))
+        source = stack.enter_context(closing(FileSource(clip)))
         tracker = Tracker(
             truth.array, truth.room and CLIPS / truth.room, source.rate_hz, **engine_options(args)
         )
         session = Session(tracker, f"the {args.kind} demo", seconds=source.seconds, truth=truth)
         outputs = choose.open_outputs(args, session, stack, lines=False)
-        outputs.append(stack.enter_context(closing(_Comparison(truth, tracker.map.space))))
-        loop.track(source, session, outputs, choose.wants_real_time(args))
+        with closing(_Comparison(truth, tracker.map.space)) as comparison:
+            loop.track(source, session, [*outputs, comparison], watched)
+        if repeats:
+            print("The clip repeats until you press Ctrl-C.")
+            with suppress(KeyboardInterrupt):
+                _repeat(clip, session, outputs)
     return 0
+
+
+def _repeat(clip: str, session: Session, outputs: list[Output]) -> None:
+    while True:
+        session.tracker.reset()
+        with closing(FileSource(clip)) as source:
+            loop.track(source, session, outputs, real_time=True)
 
 
 class _Comparison:

@@ -56,7 +56,8 @@ class TerminalMap:
 
         scores = frame.scores[self._cells]
         for index in (scores > _SHADED_SCORE).nonzero()[0].tolist():
-            put(*self._spots[index], _SHADES[int(scores.item(index) * 3.99)])
+            row, column = self._spots[index]
+            put(row, column, _SHADES[int(scores.item(index) * 3.99)])
         for talker in frame.talkers:
             row, column = self._spot(self._point(talker.place, 0.75))
             label = f"●{talker.id}"
