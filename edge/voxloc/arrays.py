@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,13 @@ class MicArray:
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def presets_of_card(card_id: str) -> dict[str, MicArray]:
+    """ALSA tells a second card of one kind from the first by adding `_1` to its id."""
+    presets = {name: load_array(name) for name in preset_names()}
+    kind = re.sub(r"_[0-9A-F]+$", "", card_id)
+    return {name: preset for name, preset in presets.items() if preset.capture.get("card_id") == kind}
 
 
 def load_array(name_or_path: str | Path) -> MicArray:

@@ -33,15 +33,19 @@ def pick_mics(block: np.ndarray, channels: tuple[int, ...]) -> np.ndarray:
     return block.astype(np.float32, copy=False)
 
 
-def check_channel_count(count: int, channels: tuple[int, ...]) -> None:
+def channels_fit(count: int, channels: tuple[int, ...]) -> bool:
     """Audio fits if it holds just the microphones, in order, or has every channel that they are on."""
+    return count == len(channels) or count > max(channels, default=1)
+
+
+def check_channel_count(count: int, channels: tuple[int, ...]) -> None:
     mics = len(channels)
     if count == 1:
         raise VoxlocError(
             f"The audio is mono, but this needs {mics} microphones. Record each on its own channel."
         )
     in_order = channels == tuple(range(mics))
-    if count != mics and count <= max(channels):
+    if not channels_fit(count, channels):
         where = "" if in_order else f", on capture channels {', '.join(map(str, channels))} (counted from 0)"
         raise VoxlocError(
             f"The audio has {count} channels, but this needs {mics} microphones{where}. "

@@ -23,6 +23,20 @@ class LatencyPlan:
     lookahead_steps: int
     buffering_ms: float
 
+    @property
+    def lookahead_ms(self) -> float:
+        return self.lookahead_steps * STEP_MS
+
+    @property
+    def spare_ms(self) -> float:
+        """How long captured audio may wait for the tracker, with its line still on time."""
+        return self.budget_ms - WINDOW_MS - self.lookahead_ms - self.buffering_ms - COMPUTE_MS + CAPTURE_MS
+
+    @property
+    def stale_ms(self) -> float:
+        """Live audio older than this is shed. Within one step there is nothing newer to turn to."""
+        return max(self.spare_ms, STEP_MS)
+
 
 def resampler_ms(rate_hz: int) -> float:
     """The most audio that the resampler holds back. It filters in blocks, which last longer at low rates."""

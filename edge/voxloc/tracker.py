@@ -1,12 +1,14 @@
 """The whole runtime behind one call: audio in, frames out."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from voxloc.arrays import MicArray, load_array
 from voxloc.channels import pick_mics
-from voxloc.clock import RATE_HZ, STEP_SAMPLES, step_time_s
+from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES, step_time_s
 from voxloc.errors import UsageError
 from voxloc.frames import Frame, Talker
 from voxloc.latency import DEFAULT_BUDGET_MS, plan_latency
@@ -18,6 +20,7 @@ from voxloc.tracks import MAX_TALKERS, Tracks
 
 # Steps that go through the stages together: enough to share numpy's call overhead, few enough for the cache.
 _BATCH_STEPS = 8
+_LONGEST_PAUSE_STEPS = 64  # tracks take a longer gap in the audio for a pause of this length
 
 
 class Tracker:
@@ -46,21 +49,22 @@ class Tracker:
     ) -> None:
         if talkers is not None and not 1 <= talkers <= MAX_TALKERS:
             raise UsageError(f"voxloc follows 1 to {MAX_TALKERS} talkers, not {talkers}.")
-        self.rate_hz = rate_hz
-        self.latency = plan_latency(latency_ms, rate_hz)
         self.array: MicArray | None = None
-        self.map: Map
+        self._make_map: Callable[[int], Map]
         if array is not None and room is None:
             from voxloc.directions.map import DirectionMap
 
             self.array = array if isinstance(array, MicArray) else load_array(array)
-            self.map = DirectionMap(self.array, self.latency.lookahead_steps, backend, model)
+            self._make_map = partial(DirectionMap, self.array, backend=backend, model=model)
         elif room is not None and array is None:
             from voxloc.rooms.map import RoomMap
 
-            self.map = RoomMap(Path(room), self.latency.lookahead_steps)
+            self._make_map = partial(RoomMap, Path(room))
         else:
             raise UsageError("Give either an array, for directions, or a room, for positions.")
+        self.rate_hz = rate_hz
+        self.latency = plan_latency(latency_ms, rate_hz)
+        self.map: Map = self._make_map(self.latency.lookahead_steps)
         mics = len(self.map.channels)
         self._count = talkers
         self._summarize = summary
@@ -77,11 +81,39 @@ class Tracker:
         self._summary = Summary(self.map) if self._summarize else None
         self.usable = np.ones(len(self.map.channels), bool)  # the microphones that are in use
         self._latest = np.zeros((STEP_SAMPLES, len(self.map.channels)), np.float32)
+        self._first_step = 0  # of the audio since the last gap
         self._step = -self.map.delay_steps  # the step that the map's next row describes
 
     def process(self, block: np.ndarray) -> list[Frame]:
         """block: (samples, channels), floats or PCM integers, any length. Returns the frames now complete."""
         return self._frames(self._stepper.process(pick_mics(block, self.map.channels)))
+
+    def skip_to(self, time_s: float) -> None:
+        """Audio was lost, and the next block starts at `time_s`. Talkers keep their ids.
+
+        The frames that were waiting for their look-ahead are given up, since they would come late.
+        """
+        step, lead_samples = divmod(round(time_s * RATE_HZ), STEP_SAMPLES)
+        silence = np.zeros(self.map.space.cells, np.float32)
+        for _ in range(min(step - max(self._step, self._first_step), _LONGEST_PAUSE_STEPS)):
+            self._tracks.step(silence)
+        self._stepper.reset(lead_samples)
+        self._first_step = max(step, self._step)
+        self._step = step - self.map.delay_steps
+
+    def set_rate(self, rate_hz: int) -> None:
+        """The blocks that follow have this sample rate. The look-ahead changes if the budget demands it."""
+        if rate_hz == self.rate_hz:
+            return
+        next_step = self._step + self.map.delay_steps
+        before, self.latency = self.latency, plan_latency(self.latency.budget_ms, rate_hz)
+        self.rate_hz = rate_hz
+        self._stepper = Stepper(rate_hz, len(self.map.channels))
+        if self.latency.lookahead_steps != before.lookahead_steps:
+            self.map = self._make_map(self.latency.lookahead_steps)
+            self.map.use(self.usable)
+            self._summary = Summary(self.map) if self._summarize else None
+        self.skip_to(next_step * STEP_S)
 
     def flush(self) -> list[Frame]:
         """Ends the stream. Returns the frames that were waiting for their look-ahead."""
@@ -98,6 +130,20 @@ class Tracker:
         """(mics,): each microphone's level in the latest step, relative to full scale."""
         return 10 * np.log10(self._latest.var(axis=0) + 1e-12)
 
+    def stages(self) -> dict[str, tuple[object, str]]:
+        """Each stage's object and the name of its method, in order, for a profiler to wrap."""
+        if self.array:
+            parts = vars(self.map)
+            inner = {"features": (parts["_features"], "process"), "network": (parts["_engine"], "step")}
+        else:
+            inner = {"map": (self.map, "process")}
+        return {
+            "resampling": (self._stepper, "process"),
+            "spectra": (self._stft, "process"),
+            **inner,
+            "tracks": (self._tracks, "step"),
+        }
+
     def _frames(self, samples: np.ndarray) -> list[Frame]:
         if len(samples):
             self._latest = samples[-STEP_SAMPLES:].copy()
@@ -105,7 +151,7 @@ class Tracker:
         batch = _BATCH_STEPS * STEP_SAMPLES
         for start in range(0, len(samples), batch):
             for scores in self.map.process(self._stft.process(samples[start : start + batch])):
-                if self._step >= 0:
+                if self._step >= self._first_step:
                     talkers = self._tracks.step(scores)
                     frames.append(Frame(step_time_s(self._step), talkers, scores, self.map.health))
                     if self._summary:

@@ -1,6 +1,6 @@
 """Audio files, and WAV streams on standard input."""
 
-import sys
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,36 +9,70 @@ import soundfile
 
 from voxloc.clock import STEP_S
 from voxloc.errors import VoxlocError
+from voxloc.sources import wav
 
 _FILE_BLOCK_STEPS = 32
 
 
 class FileSource:
-    """`name` is a path, or `-` for standard input, which is read a step at a time."""
+    """`name` is a path, or `-` for standard input. A stream is read a step at a time."""
 
     def __init__(self, name: str) -> None:
-        streaming = name == "-"
-        self.name = "standard input" if streaming else name
-        if not streaming and not Path(name).exists():
-            raise VoxlocError(f"There is no file {name}. Check the path.")
+        self.name = "standard input" if name == "-" else name
+        if name == "-" and os.isatty(0):
+            raise VoxlocError("Standard input is a terminal. Pipe a WAV stream into it, as from arecord.")
         try:
-            self._file = soundfile.SoundFile(sys.stdin.fileno() if streaming else name, closefd=not streaming)
+            self._stream = os.fdopen(os.dup(0), "rb") if name == "-" else Path(name).open("rb")  # noqa: SIM115
+        except FileNotFoundError as error:
+            raise VoxlocError(f"There is no file {name}. Check the path.") from error
+        except OSError as error:
+            raise VoxlocError(f"Cannot read {self.name}: {error.strerror}. Name an audio file.") from error
+        streaming = name == "-" or not self._stream.seekable()
+        try:
+            self._file = self._decoder()
+        except VoxlocError:
+            self._stream.close()
+            raise
+        self.rate_hz: int = self._file.samplerate
+        self.channels: int = self._file.channels
+        self.seconds: float | None = None if streaming else self._file.frames / self.rate_hz
+        self._step_samples = max(1, round(self.rate_hz * STEP_S))
+
+    def _decoder(self) -> soundfile.SoundFile:
+        stream = self._stream
+        magic = stream.read(4)
+        if not magic:
+            raise VoxlocError(f"There is no audio in {self.name}: it is empty. Check the recorder.")
+        try:
+            if magic in wav.MAGICS and (file := wav.open_wav(stream, magic)) is not None:
+                return file
+            if not stream.seekable():
+                raise VoxlocError(
+                    f"Cannot read {self.name} as audio: a stream must be uncompressed WAV with its header, "
+                    "as `arecord -t wav` writes it."
+                )
+            os.lseek(stream.fileno(), 0, os.SEEK_SET)
+            return soundfile.SoundFile(os.dup(stream.fileno()))
         except soundfile.LibsndfileError as error:
             raise VoxlocError(
                 f"Cannot read {self.name} as audio: {error.error_string} Give a WAV or FLAC recording."
             ) from error
-        self.rate_hz: int = self._file.samplerate
-        self.channels: int = self._file.channels
-        self.seconds: float | None = None if streaming else self._file.frames / self.rate_hz
-        self._block_samples = round(self.rate_hz * STEP_S * (1 if streaming else _FILE_BLOCK_STEPS))
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """(samples, channels) float32."""
+    def blocks(self, steps: int | None = None) -> Iterator[np.ndarray]:
+        """(samples, channels) float32, in blocks of so many `steps`."""
+        samples = self._step_samples * (steps or (1 if self.seconds is None else _FILE_BLOCK_STEPS))
         try:
-            while len(block := self._file.read(self._block_samples, "float32", always_2d=True)):
+            while len(block := self._file.read(samples, "float32", always_2d=True)):
                 yield block
         except soundfile.LibsndfileError as error:
             raise VoxlocError(f"{self.name} is damaged: {error.error_string} Copy it again.") from error
 
+    def stop(self) -> None:
+        """Ends a stream. For a signal handler: the interrupted read is tried again, and finds nothing."""
+        if not self._stream.closed:
+            with Path(os.devnull).open("rb") as nothing:
+                os.dup2(nothing.fileno(), self._stream.fileno())
+
     def close(self) -> None:
         self._file.close()
+        self._stream.close()

@@ -1,0 +1,158 @@
+"""Opens ALSA capture devices, and verifies what they grant."""
+
+import ctypes
+import errno
+import logging
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from voxloc.channels import MAX_CHANNELS, channels_fit
+from voxloc.clock import RATE_HZ
+from voxloc.errors import VoxlocError, needs_extra
+from voxloc.latency import CAPTURE_MS
+from voxloc.steps import MAX_RATE_HZ, MIN_RATE_HZ
+
+_BUFFER_PERIODS = 64  # half a second: a short stall then costs no overrun, which restarts the card
+# Best first: the bytes of a sample, and the type that holds it.
+_FORMATS = {
+    "S32_LE": (4, "<i4"),
+    "S24_LE": (4, "<i4"),
+    "S24_3LE": (3, "<i4"),
+    "FLOAT_LE": (4, "<f4"),
+    "S16_LE": (2, "<i2"),
+}
+_FIXES = {
+    errno.EBUSY: "Another program is recording from it: stop that one, which may be the voxloc service.",
+    errno.EACCES: "Add this user to the audio group, and log in again.",
+}
+_complaints: set[bytes] = set()
+
+
+class CardAbsent(VoxlocError):
+    """The device cannot be used now, but that may change."""
+
+
+@dataclass(frozen=True)
+class CardRequest:
+    device: str
+    mic_channels: tuple[int, ...] = ()
+    channels: int = 0  # how many to ask for, if more than the microphones need
+    rate_hz: int = RATE_HZ
+    warning: str = ""  # a fault of this card that voxloc cannot notice
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)
+def _note_complaint(file: bytes, line: int, function: bytes, error: int, template: bytes) -> None:
+    _complaints.add(template)
+
+
+@cache
+def library() -> Any:
+    """pyalsaaudio, with libasound kept from printing several lines for every failed attempt."""
+    with needs_extra("alsa"):
+        import alsaaudio
+
+    ctypes.CDLL(alsaaudio.__file__).snd_lib_error_set_handler(_note_complaint)
+    return alsaaudio
+
+
+def card_device(card_id: str | int, number: int = 0) -> str:
+    return f"hw:CARD={card_id},DEV={number}"
+
+
+def open_pcm(device: str, channels: int, rate_hz: int, sample_format: str = "S32_LE") -> Any:
+    """ALSA takes these as wishes: it grants the nearest rate, and its own first format and channel count."""
+    alsa = library()
+    _complaints.clear()
+    try:
+        return alsa.PCM(
+            alsa.PCM_CAPTURE,
+            device=device,
+            channels=channels,
+            rate=rate_hz,
+            format=getattr(alsa, f"PCM_FORMAT_{sample_format}"),
+            periodsize=round(rate_hz * CAPTURE_MS / 1000),
+            periods=_BUFFER_PERIODS,
+        )
+    except alsa.ALSAAudioError as error:
+        # A name that is defined, but whose card is missing, draws other complaints before this one.
+        if _complaints == {b"Unknown PCM %s"}:
+            raise VoxlocError(f"ALSA has no device named '{device}'. `voxloc devices` lists them.") from error
+        cause = _cause(error)
+        fix = {os.strerror(code): fix for code, fix in _FIXES.items()}.get(
+            cause, "Check that it is connected: `voxloc devices` lists the cards."
+        )
+        raise CardAbsent(f"Cannot open the sound card {device}: {cause}. {fix}") from error
+
+
+def _cause(error: Exception) -> str:
+    return str(error).partition(" [")[0]
+
+
+class Card:
+    """An open capture device. It starts recording at the first `read`."""
+
+    def __init__(self, request: CardRequest) -> None:
+        self._device = device = request.device
+        wanted = max(request.channels, max(request.mic_channels, default=1) + 1)
+        self._pcm = open_pcm(device, wanted, request.rate_hz)
+        info = self._pcm.info()
+        if info["format_name"] not in _FORMATS or info["channels"] < wanted:
+            formats, counts = self._pcm.getformats(), self._pcm.getchannels()
+            self._pcm.close()
+            sample_format = next((name for name in _FORMATS if name in formats), "S16_LE")
+            count = min((count for count in counts if count >= wanted), default=max(counts))
+            self._pcm = open_pcm(device, count, request.rate_hz, sample_format)
+            info = self._pcm.info()
+        self.format: str = info["format_name"]
+        self.channels: int = info["channels"]
+        self.rate_hz: int = info["rate"]
+        self.period_samples: int = info["period_size"]
+        if problem := self._problem(request, wanted):
+            self.close()
+            raise VoxlocError(f"{device} {problem}")
+        if request.warning:
+            logging.getLogger("voxloc").warning("%s", request.warning)
+
+    def _problem(self, request: CardRequest, wanted: int) -> str | None:
+        if self.channels > MAX_CHANNELS:
+            return f"records {self.channels} channels, and the limit is {MAX_CHANNELS}. Route fewer of them."
+        if not channels_fit(self.channels, request.mic_channels):
+            return (
+                f"offers {self.channels} channel{'s' * (self.channels > 1)}, but this needs {wanted}. "
+                "Check the card with `voxloc devices`. A USB array may need its multichannel (raw) firmware."
+            )
+        if self.format not in _FORMATS or not MIN_RATE_HZ <= self.rate_hz <= MAX_RATE_HZ:
+            return (
+                f"records {self.format} at {self.rate_hz} Hz, which voxloc does not take. "
+                f"""Let ALSA convert it: name the source "alsa:plug:'{request.device}'"."""
+            )
+        return None
+
+    def read(self) -> bytes | None:
+        """Waits for one period. None means an overrun: audio was lost, and the card starts again."""
+        try:
+            length, data = self._pcm.read()
+        except library().ALSAAudioError as error:
+            raise CardAbsent(f"The sound card {self._device} stopped: {_cause(error)}.") from error
+        return None if length < 0 else data
+
+    def samples_in(self, data: bytes) -> int:
+        return len(data) // (_FORMATS[self.format][0] * self.channels)
+
+    def decode(self, data: bytes) -> np.ndarray:
+        """(samples, channels): floats, or integers that fill their type."""
+        width, kind = _FORMATS[self.format]
+        if width == 3:
+            words = np.zeros((len(data) // 3, 4), np.uint8)
+            words[:, 1:] = np.frombuffer(data, np.uint8).reshape(-1, 3)
+            data = words.tobytes()
+        samples = np.frombuffer(data, kind).reshape(-1, self.channels)
+        return samples << 8 if self.format == "S24_LE" else samples
+
+    def close(self) -> None:
+        self._pcm.close()

@@ -1,0 +1,116 @@
+"""Live audio: a thread that reads a sound card into a bounded queue, and reopens the card when it is lost."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from voxloc.clock import RATE_HZ, STEP_SAMPLES
+from voxloc.sources.alsa import Card, CardAbsent, CardRequest, library
+from voxloc.sources.card_clock import CardClock
+
+_QUEUE_CHUNKS = 32
+_RETRY_S = 0.25
+_QUIET_S = 0.5  # a card that delivers nothing for this long is being waited for
+_FULL_WAIT_S = 0.05  # the thread falls no further behind the card than this, so the card does not overrun
+_log = logging.getLogger("voxloc")
+
+
+class Chunk(NamedTuple):
+    samples: np.ndarray  # (samples, channels)
+    rate_hz: int
+    period_samples: int
+    end_s: float  # on the sample clock, lost audio included
+    origin_s: float  # `time.monotonic()` when the sample clock was at zero
+
+    @property
+    def start_s(self) -> float:
+        return self.end_s - len(self.samples) / self.rate_hz
+
+
+class Capture:
+    """With `patient`, a card that is absent is waited for. Otherwise that is an error."""
+
+    def __init__(self, request: CardRequest, patient: bool = True) -> None:
+        library()
+        self.request = request
+        self.name = f"alsa:{request.device}"
+        self.overruns = 0
+        self._patient = patient
+        self._stopped = False
+        self._absence = ""
+        self._clock = CardClock()
+        self._queue: queue.Queue[Chunk | Exception] = queue.Queue(_QUEUE_CHUNKS)
+        # A daemon, because a read from a card that hangs cannot be interrupted.
+        self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
+
+    def chunks(self) -> Iterator[Chunk | None]:
+        """Records until `stop`. Yields None twice a second while no audio comes."""
+        self._thread.start()
+        while not self._stopped:
+            try:
+                item = self._queue.get(timeout=_QUIET_S)
+            except queue.Empty:
+                item = None
+            if isinstance(item, Exception):
+                raise item
+            yield item
+
+    def stop(self) -> None:
+        """Safe in a signal handler."""
+        self._stopped = True
+
+    def close(self) -> None:
+        self.stop()
+        if self._thread.is_alive():
+            self._thread.join(2 * _RETRY_S)
+
+    def _run(self) -> None:
+        while not self._stopped:
+            try:
+                with closing(Card(self.request)) as card:
+                    self._record(card)
+            except Exception as error:  # the reader raises it in its own thread
+                if not (self._patient and isinstance(error, CardAbsent)):
+                    self._queue.put(error)
+                    return
+                # One absence is told once, although reading and then opening fail in different words.
+                if not self._absence:
+                    self._absence = str(error)
+                    _log.warning("%s Waiting for it.", error)
+                self._clock.interrupt()
+                time.sleep(_RETRY_S)
+
+    def _record(self, card: Card) -> None:
+        clock, rate_hz = self._clock, card.rate_hz
+        periods: list[bytes] = []
+        while not self._stopped:
+            data = card.read()
+            if data is None:
+                self.overruns += 1
+                clock.interrupt()
+                periods.clear()
+            elif count := card.samples_in(data):
+                clock.advance(count / rate_hz, time.monotonic())
+                periods.append(data)
+                # The tracker is woken only when it can complete a step. A resampler hides when that is.
+                if rate_hz != RATE_HZ or round(clock.stream_s * RATE_HZ) % STEP_SAMPLES < count:
+                    samples = card.decode(b"".join(periods))
+                    periods.clear()
+                    self._hand_over(
+                        Chunk(samples, rate_hz, card.period_samples, clock.stream_s, clock.origin_s)
+                    )
+
+    def _hand_over(self, chunk: Chunk) -> None:
+        if self._absence:
+            self._absence = ""
+            _log.warning("The sound card %s is recording.", self.request.device)
+        # A chunk that finds no room is dropped. The reader sees the gap in the times.
+        with suppress(queue.Full):
+            wait_s = chunk.origin_s + chunk.end_s + _FULL_WAIT_S - time.monotonic()
+            self._queue.put(chunk, timeout=max(0.0, wait_s))
