@@ -20,6 +20,7 @@ _RETRY_S = 1.0
 _CONNECT_S = 5.0
 _FILE_BACKLOG_MESSAGES = 16_384  # a file runs far ahead of a consumer that draws each message
 _POT_SCORE = 0.1
+_POT_STEPS = 4  # potential sources are only looked at, and cost far less when several steps go together
 # odas_web finds the end of a message by this very layout.
 _MESSAGE = b'{\n    "timeStamp": %d,\n    "src": [\n%s\n    ]\n}\n'
 _TRACK = b'        { "id": %d, "tag": "%s", "x": %.3f, "y": %.3f, "z": 0.000, "activity": %.3f }'
@@ -35,6 +36,7 @@ class Odas:
         self._middle = (self._space.place(0) + self._space.place(self._space.cells - 1)) / 2
         self._slots: dict[int, int] = {}  # by talker id
         self._stamp = 0
+        self._unsent: list[Frame] = []  # as potential sources
         limit = BACKLOG_MESSAGES if session.live else _FILE_BACKLOG_MESSAGES
         self._links = [_Link(address, limit) for address in addresses]
         if not session.live:
@@ -42,15 +44,27 @@ class Odas:
                 link.tried.wait(FIRST_TRY_S)
 
     def write(self, frames: list[Frame]) -> None:
+        tracks, *pots = self._links
         for frame in frames:
             self._stamp += 1
-            for link, entries in zip(self._links, (self._tracks, self._pots), strict=False):
-                if link.outbox:
-                    link.send(_MESSAGE % (self._stamp, b",\n".join(entries(frame))))
+            if tracks.outbox:
+                tracks.send(_MESSAGE % (self._stamp, b",\n".join(self._tracks(frame))))
+            if pots:
+                self._unsent.append(frame)
+                if len(self._unsent) == _POT_STEPS:
+                    self._send_pots()
 
     def close(self) -> None:
+        self._send_pots()
         for link in self._links:
             link.close()
+
+    def _send_pots(self) -> None:
+        frames, self._unsent = self._unsent, []
+        if frames and self._links[1].outbox:
+            stamped = enumerate(frames, self._stamp - len(frames) + 1)
+            messages = [_MESSAGE % (stamp, b",\n".join(self._pots(frame))) for stamp, frame in stamped]
+            self._links[1].send(b"".join(messages))
 
     def _tracks(self, frame: Frame) -> list[bytes]:
         """As in ODAS, a track keeps its slot for as long as it is listed."""

@@ -16,7 +16,8 @@ from voxloc.outputs.terminal_map import BOLD, DIM, PLAIN, RED, TerminalMap, talk
 from voxloc.outputs.writer import BackgroundWriter
 
 _REFRESH_S = 0.22
-_MAP_ROWS = (9, 17)
+_MAP_ROWS = (9, 17)  # the least and the most
+_PANEL_COLUMNS = 48  # with the map's margins
 _LISTED = 5
 _METER = 10
 _METERS = [f"{'█' * full}{DIM}{'·' * (_METER - full)}{PLAIN}" for full in range(_METER + 1)]
@@ -33,7 +34,7 @@ class TerminalView:
         self._setting = describe(session)
         self._descriptor = sys.stdout.fileno()
         self._writer = BackgroundWriter(self._descriptor, limit=1)
-        self._rows = 0
+        self._map_rows = 0
         self._map: TerminalMap
         self._latest: Frame | None = None
         self._heard: dict[int, tuple[Talker, int]] = {}  # with their steps of speech; the latest comes last
@@ -64,12 +65,13 @@ class TerminalView:
 
     def _lines(self) -> list[str]:
         try:
-            rows = os.get_terminal_size(self._descriptor).lines or 24
+            columns, rows = os.get_terminal_size(self._descriptor)
         except OSError:  # the terminal has gone, and the other outputs carry on
-            rows = 24
-        if rows != self._rows:
-            self._rows = rows
-            self._map = TerminalMap(self._setting, min(max((rows - 7) | 1, _MAP_ROWS[0]), _MAP_ROWS[1]))
+            columns, rows = 0, 0
+        columns, rows = columns or 80, rows or 24  # a serial console has no size
+        fitting = min(rows - 7, (columns - _PANEL_COLUMNS) // 2) | 1
+        if (map_rows := min(max(fitting, _MAP_ROWS[0]), _MAP_ROWS[1])) != self._map_rows:
+            self._map_rows, self._map = map_rows, TerminalMap(self._setting, map_rows)
         frame = None if self._session.waiting else self._latest
         panel = [*self._talkers(frame), *self._levels(), "", self._latency()]
         beside = zip_longest(self._map.lines(frame), panel)

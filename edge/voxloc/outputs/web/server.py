@@ -5,7 +5,6 @@ import errno
 import ipaddress
 import logging
 import socket
-import sys
 import threading
 
 from aiohttp import web
@@ -19,6 +18,8 @@ from voxloc.outputs.setting import describe
 from voxloc.outputs.web import page
 from voxloc.outputs.web.monitor import Monitor
 from voxloc.outputs.web.streams import EventStream
+
+_log = logging.getLogger("voxloc")
 
 _VIEW_STEPS = 4  # between the page's messages; it animates what lies between
 _INPUT_STEPS = 3 * _VIEW_STEPS
@@ -34,7 +35,8 @@ _HEADERS = {
 class Server:
     def __init__(self, address: Address, session: Session) -> None:
         self._session = session
-        self._host = address.host.lower()
+        name = socket.gethostname()
+        self._names = {address.host.lower(), name.lower()}
         setting = describe(session)
         self._monitor = Monitor(session, setting)
         self._steps = 0
@@ -45,7 +47,10 @@ class Server:
         self._view = EventStream(self._loop, self._ended, page.setting_event(setting))
         self._thread = threading.Thread(target=self._run, args=(listener,), name="server", daemon=True)
         self._thread.start()
-        print(f"voxloc: the page is at http://{self.address}/", file=sys.stderr, flush=True)
+        everywhere = address.host in ("0.0.0.0", "::")
+        _log.info(
+            "The page is at http://%s/", self.address._replace(host=name) if everywhere else self.address
+        )
 
     def write(self, frames: list[Frame]) -> None:
         if frames:
@@ -61,8 +66,9 @@ class Server:
                 self._view.send(f"{{{page.map_message(frame)}{more}}}")
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._ended.set)
-        self._thread.join(2 * LINGER_S)
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._ended.set)
+            self._thread.join(2 * LINGER_S)
 
     def _run(self, listener: socket.socket) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
@@ -93,7 +99,7 @@ class Server:
     @web.middleware
     async def _check_host(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """A foreign page could point its own name at this machine, and read the answers as its own."""
-        if not _is_ours(request.host, self._host):
+        if not _is_ours(request.host, self._names):
             raise web.HTTPForbidden(
                 text="voxloc does not answer to this name. Use its IP address, or give the name to --serve.\n"
             )
@@ -116,9 +122,9 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
 
 
-def _is_ours(header: str, given_host: str) -> bool:
+def _is_ours(header: str, names: set[str]) -> bool:
     name = header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0].lower()
-    if name == given_host or "." not in name or name.removesuffix(".").endswith(_PRIVATE_SUFFIXES):
+    if name in names or "." not in name or name.removesuffix(".").endswith(_PRIVATE_SUFFIXES):
         return True
     try:
         ipaddress.ip_address(name)

@@ -33,10 +33,11 @@ class EventStream:
     def send(self, data: str) -> None:
         """A reader that falls a whole backlog behind is cut off. It can connect again, to the present."""
         event = f"data: {data}\n\n".encode()
+        chunk = b"%x\r\n%s\r\n" % (len(event), event)
         with self._lock:
             for outbox, chunked, transport in self.readers:
                 try:
-                    outbox.send(b"%x\r\n%s\r\n" % (len(event), event) if chunked else event)
+                    outbox.send(chunk if chunked else event)
                     if not outbox.dropped:
                         continue
                 except OSError:

@@ -1,0 +1,20 @@
+from dataclasses import replace
+
+import pytest
+from outputs.rig import NASTY
+
+from voxloc import Tracker
+from voxloc.arrays import load_array
+from voxloc.commands.demo import CLIPS
+from voxloc.outputs.base import Session
+
+
+@pytest.fixture
+def directions():
+    """A session whose array and source have names that are hard to keep as text."""
+    return Session(Tracker(replace(load_array("respeaker-usb"), name=NASTY)), f"{NASTY}\x1b[2J\udcff.wav")
+
+
+@pytest.fixture
+def room():
+    return Session(Tracker(room=CLIPS / "room.npz"), "office.wav")

@@ -1,0 +1,76 @@
+"""Frames with known contents, and what the tests of several outputs share."""
+
+import socket
+import sys
+import time
+import tracemalloc
+
+import numpy as np
+
+from voxloc import Frame, Talker
+from voxloc.clock import step_time_s
+from voxloc.commands.demo import CLIPS
+
+VOXLOC = [sys.executable, "-m", "voxloc"]
+DIRECTIONS = [str(CLIPS / "directions.flac"), "--array", "respeaker-usb"]
+ROOM = [str(CLIPS / "room.flac"), "--room", str(CLIPS / "room.npz")]
+NASTY = "<img src=x onerror=\"alert(1)\"> 'a' \\ $x^$ {{ 1 }} +/# [red]"
+PATIENCE_S = 60
+
+
+def frame_at(session, step, places, health=()):
+    """places: {id: azimuth or x + jy}. The map has a hill under each talker."""
+    space = session.tracker.map.space
+    width = session.tracker.map.tracking.separation / 2
+    cells = np.array([space.place(cell) for cell in range(space.cells)])
+    scores = np.zeros(space.cells, np.float32)
+    for place in places.values():
+        scores = np.maximum(scores, 0.9 * np.exp(-0.5 * (abs(space.offset(place, cells)) / width) ** 2))
+    talkers = [Talker(key, 0.9, **space.fields(place)) for key, place in places.items()]
+    return Frame(step_time_s(step), talkers, scores.astype(np.float32), health)
+
+
+def restless(session, steps, start=0):
+    """Frames that are all news: one talker who swings between two azimuths."""
+    scores = np.zeros(session.tracker.map.space.cells, np.float32)
+    for step in range(start, start + steps):
+        yield Frame(step_time_s(8 * step), [Talker(1, 0.9, azimuth_deg=90.0 * (step % 2))], scores)
+
+
+def memory_kept(output, frames):
+    """The bytes that writing these frames leaves allocated."""
+    tracemalloc.start()
+    try:
+        for frame in frames:
+            output.write([frame])
+        return tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+
+
+def until(condition):
+    deadline_s = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline_s, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def listen(port=0):
+    listener = socket.create_server(("127.0.0.1", port))
+    listener.settimeout(PATIENCE_S)
+    return listener
+
+
+def port_of(listener):
+    return listener.getsockname()[1]
+
+
+def free_port():
+    with listen() as listener:
+        return port_of(listener)
+
+
+def read_all(connection):
+    with connection, connection.makefile("rb") as stream:
+        return stream.read()
