@@ -11,7 +11,7 @@ from voxloc.rooms.grid import cells_m, squared_distances
 from voxloc.rooms.model import DIRECT_STFT, IRTF_STFT, MAX_CELLS, Pairs, Room
 from voxloc.rooms.steering import Steering
 from voxloc.spaces import Floor
-from voxloc_training.rooms.delays import Pooled, pool
+from voxloc_training.rooms.delays import Pooled, loudest, pool
 from voxloc_training.rooms.direct_fit import DirectFit, best_places_m, fit_direct, log_likelihood
 from voxloc_training.rooms.fingerprint_fit import Print, fit_fingerprints, take_print
 from voxloc_training.rooms.folder import Folder
@@ -22,9 +22,12 @@ from voxloc_training.rooms.positions import MAX_TYPOS, MIN_LABELS
 METHODS = ("auto", "direct", "mmgp")
 CELL_M = 0.05
 MARGIN_M = 0.25  # of the grid, around the labelled points
-_GOOD_ENOUGH_M = 0.06  # about one cell: no other method could gain much on this
+_GOOD_ENOUGH_M = 0.08  # a cell or two: no other method could gain much on this
+_UNLABELLED_STEPS = 40  # enough for the rough direct-path position that starts their placing
 _PRINT_GAINS = (3.0, 1.0)  # in standard deviations of a match, for each step
-_MMGP_HANDICAP = 1.5  # its centroids are sparse, and fragile when a talker's height changes
+_BLEND = "direct with fingerprints"
+# Fingerprints must win clearly, since they are fragile when furniture or a talker's height changes.
+_HANDICAPS = {"direct": 1.0, _BLEND: 1.25, "mmgp": 1.5}
 _SUPPORTED = 0.65  # a label that scores this well is no typing error, even if another place scores better
 _USELESS_SHARE = 0.8  # of the error of guessing the centre
 
@@ -103,12 +106,16 @@ def _rank(candidate: Candidate) -> float:
     """A mistyped label or two must not decide between methods."""
     errors_m = candidate.errors_m
     typical_m = np.minimum(errors_m, np.sort(errors_m)[-1 - MAX_TYPOS]).mean()
-    return float(typical_m * (_MMGP_HANDICAP if candidate.name == "mmgp" else 1))
+    room = candidate.room
+    if room.direct and room.fingerprints and not len(room.direct.links):
+        # Nothing else gives range here, and holding a point out leaves a gap that talkers never meet.
+        return float(0.9 * typical_m)
+    return float(typical_m * _HANDICAPS[candidate.name])
 
 
 def _refusal(calibration: Calibration) -> str:
     room = calibration.best.room
-    if 2 * len(calibration.useless_pairs) > len(room.pairs):
+    if 2 * len(calibration.useless_pairs) >= len(room.pairs):
         cause = (
             "The delays do not follow the listed positions: check that each line of positions.csv names "
             "the right file, that one source sounds at a time, and that the microphones can see it."
@@ -132,7 +139,10 @@ class _Methods:
 
         @cache
         def pooled(recording: int) -> Pooled:
-            return pool(folder.spectra(recording, rig.channels, DIRECT_STFT), rig, rig.groups.any().item())
+            spectra = folder.spectra(recording, rig.channels, DIRECT_STFT)
+            if recording >= len(folder.labels):
+                spectra = loudest(spectra, _UNLABELLED_STEPS)
+            return pool(spectra, rig, linked=bool(rig.groups.any()))
 
         @cache
         def printed(recording: int) -> Print:
@@ -177,7 +187,7 @@ class _Methods:
         fitted, held_out = fit_fingerprints(prints, np.array(scores), marks_m[:, :2], bare.floor)
         return [
             _candidate(
-                "direct with fingerprints",
+                _BLEND,
                 replace(bare, direct=direct.paths, fingerprints=replace(fitted, gain=gain * fitted.gain)),
                 direct.held_out + gain * held_out,
                 marks_m,

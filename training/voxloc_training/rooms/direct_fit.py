@@ -10,22 +10,15 @@ from voxloc.peaks import find_peaks
 from voxloc.rooms.model import MAX_LINKS, DirectPaths
 from voxloc.rooms.steering import Steering
 from voxloc.spaces import Floor
-from voxloc_training.rooms.delays import Pooled, bridge_curves, pair_paths_m, peaks_near
+from voxloc_training.rooms.bridges import add_bridges
+from voxloc_training.rooms.delays import Pooled, pair_paths_m
 from voxloc_training.rooms.pairing import Rig
-from voxloc_training.rooms.survey import (
-    Measurements,
-    Survey,
-    measurements,
-    refine,
-    settle_heights,
-    survey_pairs,
-)
+from voxloc_training.rooms.survey import Survey, measurements, refine, settle_heights, survey_pairs
 
 _FOLDS = 8
 _SURVEY_POINTS = 56  # more would add time and no accuracy
 _MAD_TO_SPREAD = 1.5
 _CLEAR_BRIDGE = 0.4  # the usual height of the direct path's peak, over that of the highest
-_FIRST_REACHES_M = (2.0, 0.7, 0.3)  # a pair's own delays give its range only roughly
 _LONGEST_LINK_M = 8.0
 _SAME_NODE_M = 0.4
 
@@ -64,10 +57,10 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
     order = np.lexsort(marks_m.T)[rng.permutation(len(marks_m))]
     used = order[:_SURVEY_POINTS]
     data = everything.subset(used)
-    survey, clarity = survey_pairs(data, rig), np.zeros(0)
+    survey, clarity = survey_pairs(data, rig.groups), np.zeros(0)
     if apart:
-        data, survey, clarity = _bridge(data, survey, [pooled[point] for point in used], rig, bridges)
-    survey = settle_heights(data, survey, rig)
+        data, survey, clarity = add_bridges(data, survey, [pooled[point] for point in used], rig, bridges)
+    survey = settle_heights(data, survey, rig.groups)
 
     folds = [order[start::_FOLDS] for start in range(min(_FOLDS, len(order)))]
     refits, missed_m = [], np.zeros_like(pair_m)
@@ -78,7 +71,7 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
         missed_m[fold] = everything.subset(fold).residuals_m(at_marks)[:, :count]
         refits.append(refit)
 
-    weight = _pair_weights(pair_m, missed_m, heights, rig)
+    weight = _pair_weights(missed_m, heights, rig)
     spread_m = _MAD_TO_SPREAD * np.median(np.abs(data.residuals_m(survey)), axis=0)
     clear = (clarity > _CLEAR_BRIDGE) & weight[bridges].all(axis=1)
     links, link_spread_m = _links(rig, survey, bridges[clear], spread_m[count:][clear])
@@ -107,34 +100,11 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
     return linked if error_m(linked) < 1.2 * error_m(plain) + 0.02 else plain
 
 
-def _bridge(
-    data: Measurements, start: Survey, pooled: list[Pooled], rig: Rig, bridges: np.ndarray
-) -> tuple[Measurements, Survey, np.ndarray]:
-    """Adds the bridges to a survey of the pairs. Also returns how clear each bridge's direct path is.
-
-    In a live room, up to half of a bridge's highest peaks are reflections. So the peaks are picked
-    again and again, ever closer to what the survey expects.
-    """
-    count = len(rig.pairs)
-    curves = bridge_curves(pooled, rig, data.expected_m(start)[:, :count], bridges)
-    tries = []
-    for first_reach_m in _FIRST_REACHES_M:
-        fit, survey = data, start
-        for reach_m, looseness in ((first_reach_m, 30), (first_reach_m, 10), (0.3, 4), (0.15, 2), (0.06, 1)):
-            fit = fit.with_bridges(peaks_near(curves, fit.expected_m(survey)[:, count:], reach_m)[0])
-            survey, _ = refine(fit.loosened(looseness), survey, 6)
-        heights = peaks_near(curves, fit.expected_m(survey)[:, count:], 0.01)[1]
-        tries.append((heights.mean(), fit, survey, np.median(heights, axis=0)))
-    return max(tries, key=lambda one: one[0])[1:]
-
-
-def _pair_weights(pair_m: np.ndarray, missed_m: np.ndarray, heights: np.ndarray, rig: Rig) -> np.ndarray:
-    """0 for a pair whose delays are faint, or follow its geometry no better than a constant does."""
-    miss_m = np.median(np.abs(missed_m), axis=0)
-    guess_m = np.median(np.abs(pair_m - np.median(pair_m, axis=0)), axis=0)
-    erratic = (miss_m > 0.7 * guess_m) & (miss_m > 0.08 * rig.widths_m)
-    height = np.median(heights, axis=0)
-    return (~erratic & (height > 0.15 * np.median(height))).astype(np.float32)
+def _pair_weights(missed_m: np.ndarray, heights: np.ndarray, rig: Rig) -> np.ndarray:
+    """0 for a pair whose peaks are faint, or stray from its geometry at held-out points."""
+    miss = np.median(np.abs(missed_m), axis=0) / rig.widths_m
+    height = np.median(heights, axis=0) / (np.median(heights) + 1e-9)
+    return ((height > 0.15) & (miss < np.where(height > 0.55, 0.2, 0.1))).astype(np.float32)
 
 
 def _links(

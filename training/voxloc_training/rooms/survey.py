@@ -14,6 +14,7 @@ from voxloc_training.rooms.pairing import Rig
 
 _STRAY_M = np.array([0.02, 0.02, 0.06])  # of a mouth from its label
 _SPEED_SPREAD = 0.01  # of the speed of sound, about 6 degrees
+_WIDTH_SPREAD = 0.15  # of a rough width
 _TILT = 0.25  # a pair's rise over its width
 _SEARCH_REACH_M = 4.0
 _SEARCH_HEIGHTS_M = (-0.15, -0.55, -1.1)
@@ -67,22 +68,33 @@ def measurements(rig: Rig, marks_m: np.ndarray, paths_m: np.ndarray, bridges: np
     return Measurements(marks_m, paths_m, mixing, error_m, rig.widths_m)
 
 
-def survey_pairs(data: Measurements, rig: Rig) -> Survey:
+def lattice_m(data: Measurements, points: int, heights_m: tuple[float, ...]) -> np.ndarray:
+    """(centres, 3): places around the labelled points where microphones could be."""
+    low_m, high_m = np.percentile(data.marks_m[:, :2], [10, 90], axis=0)
+    x_m, y_m = np.linspace(low_m - _SEARCH_REACH_M, high_m + _SEARCH_REACH_M, points).T
+    return np.stack(np.meshgrid(x_m, y_m, heights_m), axis=-1).reshape(-1, 3)
+
+
+def place_group(data: Measurements, survey: Survey, members: np.ndarray, centres_m: np.ndarray) -> Survey:
+    """Moves one pair or board to the centre that suits its own delays best. members: (mics,) bool."""
+    rows = np.flatnonzero(data.mixing[: len(data.widths_m), members].any(axis=1))
+    centre_m, spans_m = _search(data, rows, centres_m)
+    mics_m = survey.mics_m.copy()
+    mics_m[members] = centre_m + np.linalg.lstsq(data.mixing[rows][:, members], spans_m, rcond=None)[0]
+    return replace(survey, mics_m=mics_m)
+
+
+def survey_pairs(data: Measurements, groups: np.ndarray) -> Survey:
     """Places each pair or board by its own delays."""
-    groups = rig.groups
-    mics_m = np.zeros((len(groups), 3))
+    survey = Survey(np.zeros((len(groups), 3)), np.zeros_like(data.marks_m), 1.0)
     for group in np.unique(groups):
-        rows = np.flatnonzero(groups[np.array(rig.pairs)[:, 0]] == group)
-        centre_m, spans_m = _search(data, rows)
-        members = groups == group
-        mics_m[members] = centre_m + np.linalg.lstsq(data.mixing[rows][:, members], spans_m, rcond=None)[0]
-    return refine(data.loosened(np.inf), Survey(mics_m, np.zeros_like(data.marks_m), 1.0), 20)[0]
+        survey = place_group(data, survey, groups == group, lattice_m(data, 36, _SEARCH_HEIGHTS_M))
+    return refine(data.loosened(np.inf), survey, 20)[0]
 
 
-def settle_heights(data: Measurements, survey: Survey, rig: Rig) -> Survey:
+def settle_heights(data: Measurements, survey: Survey, groups: np.ndarray) -> Survey:
     """Labels at one height cannot tell above from below. Where heights vary, a mirror image fits worse."""
     survey, cost = refine(data, survey, 15)
-    groups = rig.groups
     for group in np.unique(groups):
         mirrored_m = survey.mics_m * np.where((groups == group)[:, None], [1, 1, -1], 1)
         other, other_cost = refine(data, replace(survey, mics_m=mirrored_m), 8)
@@ -91,14 +103,11 @@ def settle_heights(data: Measurements, survey: Survey, rig: Rig) -> Survey:
     return survey
 
 
-def _search(data: Measurements, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Tries a lattice of centres for one node. Returns the best, with each pair's span, (rows, 3).
+def _search(data: Measurements, rows: np.ndarray, centres_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Tries each centre for one pair or board. Returns the best, with each pair's span, (rows, 3).
 
     Seen from the centre, a path difference is linear in the span: minus its product with the direction.
     """
-    low_m, high_m = np.percentile(data.marks_m[:, :2], [10, 90], axis=0)
-    x_m, y_m = np.linspace(low_m - _SEARCH_REACH_M, high_m + _SEARCH_REACH_M, 36).T
-    centres_m = np.stack(np.meshgrid(x_m, y_m, _SEARCH_HEIGHTS_M), axis=-1).reshape(-1, 3)
     away = centres_m[:, None] - data.marks_m
     away /= np.linalg.norm(away, axis=2, keepdims=True) + 1e-9
     cost = np.zeros(len(centres_m))
@@ -112,7 +121,7 @@ def _search(data: Measurements, rows: np.ndarray) -> tuple[np.ndarray, np.ndarra
             span_m = np.linalg.solve(weighted @ away + prior, weighted @ path_m[:, None])
             squares = (((away @ span_m)[..., 0] - path_m) / error_m) ** 2
             weights = 1 / (1 + squares / (_TAIL * looseness))
-        cost += _loss(squares).sum(axis=1) + np.square(_shape_errors(span_m[..., 0], width_m)).sum(axis=0)
+        cost += _loss(squares).sum(axis=1) + _loss(_shape_errors(span_m[..., 0], width_m) ** 2).sum(axis=0)
         spans_m.append(span_m[..., 0])
     best = cost.argmin()
     return centres_m[best], np.array(spans_m)[:, best]
@@ -124,9 +133,8 @@ def _loss(squares: np.ndarray) -> np.ndarray:
 
 def _shape_errors(spans_m: np.ndarray, widths_m: np.ndarray) -> np.ndarray:
     """(2, spans), in standard deviations: how far pairs are from their rough width, and from level."""
-    return np.array(
-        [(np.linalg.norm(spans_m, axis=1) / widths_m - 1) / 0.3, spans_m[:, 2] / widths_m / _TILT]
-    )
+    too_wide = np.linalg.norm(spans_m, axis=1) / widths_m - 1
+    return np.array([too_wide / _WIDTH_SPREAD, spans_m[:, 2] / widths_m / _TILT])
 
 
 def refine(data: Measurements, survey: Survey, iterations: int) -> tuple[Survey, float]:
@@ -136,7 +144,7 @@ def refine(data: Measurements, survey: Survey, iterations: int) -> tuple[Survey,
     def cost_of(fit: Survey) -> float:
         return float(
             _loss((data.residuals_m(fit) / data.error_m) ** 2).sum()
-            + np.square(_shape_errors(pairs @ fit.mics_m, data.widths_m)).sum()
+            + _loss(_shape_errors(pairs @ fit.mics_m, data.widths_m) ** 2).sum()
             + np.square(fit.strays_m / _STRAY_M).sum()
             + ((fit.stretch - 1) / _SPEED_SPREAD) ** 2
         )
@@ -177,11 +185,14 @@ def _normal_equations(data: Measurements, survey: Survey) -> tuple[np.ndarray, n
     spans_m = pairs @ survey.mics_m
     along = spans_m / (np.linalg.norm(spans_m, axis=1, keepdims=True) + 1e-9)
     by_span = (
-        np.array([along / 0.3, np.broadcast_to([0, 0, 1 / _TILT], along.shape)]) / data.widths_m[:, None]
+        np.array([along / _WIDTH_SPREAD, np.broadcast_to([0, 0, 1 / _TILT], along.shape)])
+        / data.widths_m[:, None]
     )
     shape = (pairs[:, :, None] * by_span[:, :, None]).reshape(-1, 3 * mics)
-    curvature[: 3 * mics, : 3 * mics] += shape.T @ shape
-    slope[: 3 * mics] += shape.T @ _shape_errors(spans_m, data.widths_m).ravel()
+    shape_errors = _shape_errors(spans_m, data.widths_m).ravel()
+    weighted = shape.T / (1 + shape_errors**2 / _TAIL)
+    curvature[: 3 * mics, : 3 * mics] += weighted @ shape
+    slope[: 3 * mics] += weighted @ shape_errors
     precision = np.append(np.tile(_STRAY_M, points), _SPEED_SPREAD) ** -2
     curvature[3 * mics :, 3 * mics :] += np.diag(precision)
     slope[3 * mics :] += precision * np.append(survey.strays_m, survey.stretch - 1)
