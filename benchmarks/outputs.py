@@ -19,7 +19,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 KINDS = ("directions", "room")
-CASES = ("lines", "terminal", "plot", "events", "page", "mqtt", "odas")
+CASES = ("lines", "terminal", "plot", "events", "page", "mqtt", "odas", "odas+pots")
 SHARE, LEAST = 0.1, 0.002  # an output may cost this share of the tracker's CPU, or else this much
 STEPS, WARM_STEPS = 220, 10
 LIBRARIES = {"aiohttp", "asyncio", "matplotlib", "paho", "tqdm"}
@@ -125,9 +125,9 @@ def run_case(kind: str, case: str, folder: Path, stack: ExitStack) -> list:
         client.connect_async("127.0.0.1", port)
         client.loop_start()
         stack.callback(client.disconnect)
-    elif case == "odas":
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
-        options = ["--odas", "127.0.0.1:{},{}".format(*(each.getsockname()[1] for each in listeners))]
+    elif case.startswith("odas"):
+        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in case.split("+")]
+        options = ["--odas", "127.0.0.1:" + ",".join(str(each.getsockname()[1]) for each in listeners)]
         for listener in listeners:
             consume(lambda listener=listener: listener.accept()[0].recv, taken)
     report = folder / "report.json"

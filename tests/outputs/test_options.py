@@ -30,7 +30,6 @@ def test_addresses():
         ("--mqtt", "mqtt://me:sesame@localhost", "VOXLOC_MQTT_PASSWORD"),
         ("--mqtt", "mqtt://me@home:sesame@localhost", "mqtt://[USER@]HOST"),
         ("--mqtt", "me:sesame@localhost", "mqtt://[USER@]HOST"),
-        ("--plot", "meeting.wav", ".png"),
     ],
 )
 def test_a_wrong_value_is_a_usage_error_that_names_the_fix(option, value, advice, capsys):

@@ -80,7 +80,7 @@ def view_of(session, frames, tty, monkeypatch):
 
 def spot(lines, mark):
     """Where the map has `mark`, as x + jy in character widths."""
-    return next(complex(line.index(mark), -2 * row) for row, line in enumerate(lines) if mark in line[:43])
+    return next(complex(line.index(mark), -2 * row) for row, line in enumerate(lines) if mark in line[:41])
 
 
 def test_the_compass(directions, tty, monkeypatch):
@@ -105,7 +105,7 @@ def test_the_floor_plan(room, tty, monkeypatch):
     lines = view_of(room, [frame_at(room, 0, {1: 2 + 1.5j, 2: 4 + 3j})], tty, monkeypatch)
     assert np.angle(spot(lines, "●2") - spot(lines, "●1")) == pytest.approx(np.angle(2 + 1.5j), abs=0.15)
     assert re.search(r"●2 +4.00,3.00", "\n".join(lines))
-    assert max(map(len, lines)) <= 80
+    assert max(map(len, lines)) < 80
 
 
 def test_a_frozen_terminal_costs_bounded_memory(directions, tty, monkeypatch):

@@ -15,7 +15,7 @@ _LONG_FILE_S = 60.0
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("further outputs")
-    group.add_argument("--plot", type=_picture, metavar="FILE.png", help="draw the tracks when the run ends")
+    group.add_argument("--plot", type=Path, metavar="FILE.png", help="draw the tracks when the run ends")
     group.add_argument(
         "--serve",
         type=addresses.serve_address,
@@ -89,10 +89,3 @@ def _further(args: argparse.Namespace, session: Session) -> Iterator[Output]:
         from voxloc.outputs.watchdog import Watchdog
 
         yield Watchdog()
-
-
-def _picture(text: str) -> Path:
-    """The suffix also keeps a slip of the hand from replacing a recording."""
-    if Path(text).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise argparse.ArgumentTypeError(f"'{text}' must end in .png, .svg or .pdf")
-    return Path(text)

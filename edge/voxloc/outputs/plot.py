@@ -6,7 +6,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-from voxloc.errors import VoxlocError, needs_extra
+from voxloc.errors import UsageError, VoxlocError, needs_extra
 from voxloc.files import atomic_path
 from voxloc.frames import Frame
 from voxloc.outputs.base import Session
@@ -22,6 +22,9 @@ _log = logging.getLogger("voxloc")
 
 class Plot:
     def __init__(self, path: Path, session: Session) -> None:
+        # The suffix also keeps a slip of the hand from replacing a recording.
+        if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise UsageError(f"--plot cannot write {path}. Give a name that ends in .png, .svg or .pdf.")
         # Found out now, not after ten hours.
         if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             raise VoxlocError(

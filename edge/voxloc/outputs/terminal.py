@@ -17,7 +17,7 @@ from voxloc.outputs.writer import BackgroundWriter
 
 _REFRESH_S = 0.22
 _MAP_ROWS = (9, 17)  # the least and the most
-_PANEL_COLUMNS = 48  # with the map's margins
+_PANEL_COLUMNS = 46  # with the map's margins
 _LISTED = 5
 _METER = 10
 _METERS = [f"{'█' * full}{DIM}{'·' * (_METER - full)}{PLAIN}" for full in range(_METER + 1)]
@@ -69,7 +69,7 @@ class TerminalView:
         except OSError:  # the terminal has gone, and the other outputs carry on
             columns, rows = 0, 0
         columns, rows = columns or 80, rows or 24  # a serial console has no size
-        fitting = min(rows - 7, (columns - _PANEL_COLUMNS) // 2) | 1
+        fitting = (min(rows - 7, (columns - _PANEL_COLUMNS) // 2) - 1) | 1  # odd, so that it has a middle
         if (map_rows := min(max(fitting, _MAP_ROWS[0]), _MAP_ROWS[1])) != self._map_rows:
             self._map_rows, self._map = map_rows, TerminalMap(self._setting, map_rows)
         frame = None if self._session.waiting else self._latest

@@ -26,7 +26,7 @@ class TerminalMap:
 
     def __init__(self, setting: Setting, rows: int) -> None:
         self._space = space = setting.space
-        self._rows, self.width = rows, 2 * rows + 9
+        self._rows, self.width = rows, 2 * rows + 7
         self._blank = [[" "] * self.width for _ in range(rows)]
         if isinstance(space, Circle):
             self._middle, self._rows_per_unit = 0j, (rows - 3) / 2
@@ -93,7 +93,7 @@ class TerminalMap:
         middle_row, middle_column = self._spot(0j)
         self._mark(middle_row, self.width - 4, "0°")
         self._mark(0, middle_column - 1, "90°")
-        self._mark(middle_row, 1, "180°")
+        self._mark(middle_row, 0, "180°")
         self._mark(self._rows - 1, middle_column - 1, "270°")
 
     def _draw_floor(self, floor: Floor, setting: Setting) -> None:
@@ -111,7 +111,8 @@ class TerminalMap:
             edge = row in (top, bottom)
             for column in range(left, right + 1, 2) if edge else (left, right):
                 self._mark(row, column, "·")
-        self._mark(self._rows - 1, 0, f"({low.real:.1f}, {low.imag:.1f})")
-        self._mark(0, self.width, f"({high.real:.1f}, {high.imag:.1f}) m")
+        corner = f"({high.real:.1f}, {high.imag:.1f}) m"
+        self._mark(bottom + 1, left, f"({low.real:.1f}, {low.imag:.1f})")
+        self._mark(top - 1, right + 1 - len(corner), corner)
         for mic in setting.mics_m:
             self._mark(*self._spot(mic), "o")

@@ -1,8 +1,8 @@
 "use strict";
 
 const TAU = 2 * Math.PI;
-const TIMELINE_S = 20;
-const TRAIL_S = 5;
+const TIMELINE_S = 15;
+const TRAIL_S = 6;
 const PAUSE_S = 0.3; // a longer gap breaks a line
 const LISTED = 4;
 const SILENCE_MS = 5000; // a stream this quiet is opened again
@@ -78,8 +78,7 @@ function takeFrame(frame, cells) {
   for (const heard of frame.talkers) {
     const place = view.place(heard);
     if (!run.talkers.has(heard.id)) {
-      const colour = setting.colours[(heard.id - 1) % setting.colours.length];
-      run.talkers.set(heard.id, { id: heard.id, colour, shown: place, glow: 0, trail: [] });
+      run.talkers.set(heard.id, { id: heard.id, colour: freeColour(heard.id), shown: place, glow: 0, trail: [] });
     }
     const talker = Object.assign(run.talkers.get(heard.id), { place, confidence: heard.confidence, speaking: true });
     talker.trail.push({ t: frame.t, place });
@@ -93,6 +92,13 @@ function takeFrame(frame, cells) {
   showTalkers(listed());
   showFindings(frame.health ?? []);
   $("clock").textContent = `${Math.floor(frame.t / 60)}:${String(Math.floor(frame.t % 60)).padStart(2, "0")}`;
+}
+
+/** The id's own colour, unless somebody on the page already has it. */
+function freeColour(id) {
+  const taken = [...run.talkers.values()].map((talker) => talker.colour);
+  const own = setting.colours[(id - 1) % setting.colours.length];
+  return [own, ...setting.colours].find((colour) => !taken.includes(colour)) ?? own;
 }
 
 const silentS = (talker) => run.t - talker.trail.at(-1).t;
@@ -352,7 +358,7 @@ function compass() {
     draw,
     drawPast,
     legend: half
-      ? "Seen from above. A line of microphones mirrors what is behind it."
+      ? "From above. A line array mirrors what is behind."
       : "Seen from above. 0° is the array’s +x axis.",
     place: (talker) => talker.azimuth_deg,
     label: (azimuth) => `${Math.round(azimuth) % 360}°`,
