@@ -65,7 +65,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 class _StandardError(logging.Handler):
-    """Looks up `sys.stderr` for each line, since a live view replaces it while it draws."""
+    """Looks up `sys.stderr` for each line, since a program that calls `main` may have redirected it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):  # a closed pipe must not stop tracking
