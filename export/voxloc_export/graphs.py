@@ -22,8 +22,9 @@ def onnx_graph(step: Step) -> bytes:
     assert program is not None
     model = program.model_proto
     del model.graph.value_info[:]  # the quantizer transposes weights, and would trip over their old shapes
+    # The exporter's notes hold stack traces, with the exporting machine's paths in them.
     for item in (model, model.graph, *model.graph.node, *model.graph.input, *model.graph.output):
-        del item.metadata_props[:]  # stack traces, with this machine's paths in them
+        del item.metadata_props[:]  # type: ignore[attr-defined]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.onnx")
         # Without the reduced range, x86 processors that lack VNNI overflow in the products.

@@ -100,9 +100,8 @@ def score_tracks(truth: Truth, reports: Sequence[Sequence[Talker]], space: Space
         speaking = truth.speaking[:, step].nonzero()[0].tolist()
         onset |= {talker: step for talker in speaking if talker not in before}
         before = speaking
-        distance = distances(
-            space, truth.places[speaking, step].tolist(), [talker.place for talker in talkers]
-        )
+        everybody = distances(space, truth.places[:, step].tolist(), [talker.place for talker in talkers])
+        distance = everybody[speaking]
         pairs = pair_up(distance, limit)
         for row, column in pairs:
             who = speaking[row]
@@ -112,7 +111,7 @@ def score_tracks(truth: Truth, reports: Sequence[Sequence[Talker]], space: Space
             if scored:
                 tally.error += float(distance[row, column])
                 # While two talkers are at one place, either id fits either of them.
-                if (distance[:, column] <= 2 * limit).sum() == 1:
+                if (everybody[:, column] <= 2 * limit).sum() == 1:
                     tally.switches += last_id.get(who, talkers[column].id) != talkers[column].id
                     last_id[who] = talkers[column].id
         if scored:

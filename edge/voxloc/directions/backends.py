@@ -68,7 +68,7 @@ class TfliteEngine:
             if find_spec("ai_edge_litert") or sys.version_info >= (3, 12):
                 from ai_edge_litert.interpreter import Interpreter
             else:
-                from tflite_runtime.interpreter import Interpreter  # type: ignore[no-redef]
+                from tflite_runtime.interpreter import Interpreter
 
         self._interpreter = interpreter = Interpreter(model_content=graph, num_threads=1)
         runner = interpreter.get_signature_runner()

@@ -22,7 +22,8 @@ class Model:
 
 def feature_settings(table: dict) -> FeatureSettings:
     """From JSON, which has lists where the settings have tuples."""
-    return FeatureSettings(**{key: tuple(x) if isinstance(x, list) else x for key, x in table.items()})
+    values: dict = {key: tuple(x) if isinstance(x, list) else x for key, x in table.items()}
+    return FeatureSettings(**values)
 
 
 def load_model(path: Path, backend: str) -> Model:

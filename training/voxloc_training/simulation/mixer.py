@@ -77,7 +77,7 @@ class Mixer:
         self._add_noise(rng, mix, count)
         audio = self._spoil(rng, mix.audio())
         if rng.random() < 0.06:  # a card that starts late, or is muted for a while
-            start = rng.choice([0, rng.integers(SCENE_STEPS)])
+            start = rng.choice([0, int(rng.integers(SCENE_STEPS))])
             stop = start + rng.integers(1, 80)
             audio[:, start * STEP_SAMPLES : stop * STEP_SAMPLES] = 0
             speaking[:, start:stop] = False
@@ -151,7 +151,7 @@ class Mixer:
             audio += noise.hum(rng, _SAMPLES) * np.float32(10 ** (-rng.uniform(-3, 25) / 20))
         audio *= 10 ** (rng.normal(0, rng.choice([0.5, 3], p=(0.8, 0.2)), (mics, 1)) / 20).astype(np.float32)
         if mics >= 4 and rng.random() < 0.05:
-            start = rng.choice([0, rng.integers(_SAMPLES)])
+            start = rng.choice([0, int(rng.integers(_SAMPLES))])
             audio[rng.integers(mics), start:] = self._white[start:_SAMPLES] * rng.choice([0, 0.01, 1])
         if rng.random() < 0.04:
             limit = rng.uniform(0.5, 3)

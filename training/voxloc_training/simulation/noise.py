@@ -54,7 +54,7 @@ def machine(rng: np.random.Generator, samples: int) -> np.ndarray:
     for _ in range(rng.integers(3)):
         wobble = rng.uniform(0, 0.02) * _drift(rng, samples, rng.uniform(0.2, 3))
         pitch_hz = np.exp(rng.uniform(np.log(40), np.log(1500))) * (1 + wobble)
-        sound += 10 ** rng.uniform(-1, 0.5) * _harmonics(rng, pitch_hz, rng.integers(1, 40))
+        sound += 10 ** rng.uniform(-1, 0.5) * _harmonics(rng, pitch_hz, int(rng.integers(1, 40)))
     if rng.random() < 0.5:
         sound *= 10 ** (rng.uniform(0, 0.22) * _drift(rng, samples, rng.uniform(0.2, 3)))
     if rng.random() < 0.3:
@@ -90,4 +90,6 @@ def hum(rng: np.random.Generator, samples: int) -> np.ndarray:
     """Mains hum or hiss, as wiring puts it on every channel alike."""
     if rng.random() < 0.4:
         return coloured(rng, samples, rng.uniform(-3, 2))
-    return _harmonics(rng, np.full(samples, rng.choice([50.0, 60.0, 100.0, 120.0])), rng.integers(3, 140))
+    return _harmonics(
+        rng, np.full(samples, rng.choice([50.0, 60.0, 100.0, 120.0])), int(rng.integers(3, 140))
+    )
