@@ -20,7 +20,7 @@ _RETRY_S = 1.0
 _CONNECT_S = 5.0
 _FILE_BACKLOG_MESSAGES = 16_384  # a file runs far ahead of a consumer that draws each message
 _POT_SCORE = 0.1
-_POT_STEPS = 4  # potential sources are only looked at, and cost far less when several steps go together
+_POT_STEPS = 8  # potential sources are only looked at, and cost far less when several steps go together
 # odas_web finds the end of a message by this very layout.
 _MESSAGE = b'{\n    "timeStamp": %d,\n    "src": [\n%s\n    ]\n}\n'
 _TRACK = b'        { "id": %d, "tag": "%s", "x": %.3f, "y": %.3f, "z": 0.000, "activity": %.3f }'
@@ -34,11 +34,12 @@ class Odas:
         self._space = session.tracker.map.space
         self._separation = session.tracker.map.tracking.separation
         self._middle = (self._space.place(0) + self._space.place(self._space.cells - 1)) / 2
-        self._slots: dict[int, int] = {}  # by talker id
+        self._ids: list[int] = []  # in the latest message
+        self._slots = [0] * SLOTS  # the id in each
         self._stamp = 0
         self._unsent: list[Frame] = []  # as potential sources
         limit = BACKLOG_MESSAGES if session.live else _FILE_BACKLOG_MESSAGES
-        self._links = [_Link(address, limit) for address in addresses]
+        self._links = list(map(_Link, addresses, (limit, limit // _POT_STEPS)))
         if not session.live:
             for link in self._links:
                 link.tried.wait(FIRST_TRY_S)
@@ -68,20 +69,17 @@ class Odas:
 
     def _tracks(self, frame: Frame) -> list[bytes]:
         """As in ODAS, a track keeps its slot for as long as it is listed."""
-        known = self._slots
-        self._slots = slots = {talker.id: known[talker.id] for talker in frame.talkers if talker.id in known}
+        ids = [talker.id for talker in frame.talkers]
+        if ids != self._ids:
+            self._ids = ids
+            self._slots = [held if held in ids else 0 for held in self._slots]
+            for talker_id in sorted(set(ids) - set(self._slots)):
+                self._slots[self._slots.index(0)] = talker_id
         entries = [_NO_TRACK] * SLOTS
         for talker in frame.talkers:
-            if talker.id not in slots:
-                slots[talker.id] = min(set(range(SLOTS)) - set(slots.values()))
             unit = self._direction(talker.place)
-            entries[slots[talker.id]] = _TRACK % (
-                talker.id,
-                b"dynamic",
-                unit.real,
-                unit.imag,
-                talker.confidence,
-            )
+            entry = _TRACK % (talker.id, b"dynamic", unit.real, unit.imag, talker.confidence)
+            entries[self._slots.index(talker.id)] = entry
         return entries
 
     def _pots(self, frame: Frame) -> list[bytes]:

@@ -52,7 +52,7 @@ class Monitor:
         channels = [f'{{channel="{channel}"}}' for channel in setting.channels]
         info = f'{{array="{_escape(setting.name)}",source="{_escape(setting.source)}"}}'
         latency = {} if session.latency_ms is None else {"": session.latency_ms / 1000}
-        levels = dict(zip(channels, session.tracker.levels_db().round(1).tolist(), strict=True))
+        levels = dict(zip(channels, session.tracker.levels_db().astype(float).round(1), strict=True))
         usable = dict(zip(channels, session.tracker.usable.tolist(), strict=True))
         families: list[tuple[str, str, dict[str, float]]] = [
             ("info", "The array and the source.", {info: 1}),
