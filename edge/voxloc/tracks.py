@@ -13,22 +13,51 @@ from voxloc.spaces import Space
 MAX_TALKERS = 4
 _MAX_TRACKS = 12
 _MEMORY_STEPS = round(60 / STEP_S)  # how long a silent talker keeps an id
-_COAST_STEPS = round(1.5 / STEP_S)  # how long a silent talker is taken to keep moving
+_COAST_STEPS = round(2.5 / STEP_S)  # how long a silent talker is taken to keep moving
 _FAINT_SCORE = 0.02  # with a known count, peaks down to this height can fill it
-# An alpha-beta filter follows each talker's course, which decides who is who after a crossing.
-_COURSE_GAIN = 0.15
-_SPEED_GAIN = 0.012
+# The filter is stiff, because a talker's course is what tells who is who after a crossing.
+_FIRST_SPEED_VARIANCE = 0.02
+_SPEED_DRIFT = 3e-6
+_COURSE_DRIFT = 1e-3
+_SHARED_VARIANCE = 10.0  # of a peak that two talkers make together
+# Two talkers who pass each other share one peak for a while.
+_PASSING_SEPARATIONS = 1.8
+_PASSING_SPEED = 0.1  # the least, as a share of the top speed
+_PASSING_STEPS = 40
+_SURE_STEPS = 15  # both must have been heard for this long
 
 
 @dataclass(slots=True)
 class _Track:
+    """A constant-velocity Kalman filter. Variances are relative to that of a peak's place."""
+
     id: int
     place: complex  # as reported
-    course: complex  # the slowly filtered place
+    course: complex  # the filter's place
     score: float
+    speed_variance: float
     speed: complex = 0.0  # a step
+    course_variance: float = 1.0
+    covariance: float = 0.0
     heard: int = 1  # steps with a peak
     silent: int = 0  # steps since the last peak
+    hidden: int = 0  # of those, steps spent behind another talker
+
+    def predict(self) -> None:
+        self.silent += 1
+        if self.silent <= _COAST_STEPS:
+            self.course += self.speed
+            self.course_variance += 2 * self.covariance + self.speed_variance + _COURSE_DRIFT
+            self.covariance += self.speed_variance
+            self.speed_variance += _SPEED_DRIFT
+
+    def correct(self, error: complex, variance: float) -> None:
+        total = self.course_variance + variance
+        self.course += error * (self.course_variance / total)
+        self.speed += error * (self.covariance / total)
+        self.speed_variance -= self.covariance**2 / total
+        self.course_variance *= variance / total
+        self.covariance *= variance / total
 
 
 class Tracks:
@@ -47,9 +76,7 @@ class Tracks:
         """scores: (cells,). Returns those who are speaking, by id."""
         settings = self.settings
         for track in self._tracks:
-            track.silent += 1
-            if track.silent <= _COAST_STEPS:
-                track.course += track.speed
+            track.predict()
         floor = _FAINT_SCORE if self.count else settings.off_score
         peaks = find_peaks(scores, self.space, floor, settings.separation, self.count or MAX_TALKERS)
         if peaks and peaks[0].score >= settings.off_score:
@@ -61,56 +88,75 @@ class Tracks:
 
     def _assign(self, peaks: list[Peak]) -> None:
         """Pairs peaks with tracks, best match first. A strong peak that is left over starts a track."""
-        settings = self.settings
+        settings, offset = self.settings, self.space.offset
         filling = self.count is not None and peaks[0].score >= settings.on_score
         matches = []
         for track in self._tracks:
             pause_s = min(track.silent, _COAST_STEPS) * STEP_S
             reach = settings.gate + 0.15 * settings.max_speed * pause_s
-            going = filling or track.silent <= settings.hold_steps + 1
+            going = filling or track.silent - track.hidden <= settings.hold_steps + 1
             # Doubt grows with the pause, and a track that was barely heard may have been a false peak.
-            doubt = 0.3 * pause_s + 0.5 / track.heard
+            doubt = 0.05 * pause_s + 2 / (3 + track.heard)
             for index, peak in enumerate(peaks):
                 if going or peak.score >= settings.on_score:
-                    distance = abs(self.space.offset(track.course, peak.place))
-                    if track.silent > 1:  # the talker may have stopped where they fell silent
-                        distance = min(
-                            distance, abs(self.space.offset(track.place, peak.place)) + 0.3 * reach
-                        )
+                    distance = abs(offset(track.course, peak.place))
+                    # The talker may have stopped or turned.
+                    distance = min(distance, abs(offset(track.place, peak.place)) + 0.4 * reach)
                     if distance < reach:
-                        matches.append((distance / reach + doubt, index, track.id, track))
+                        matches.append(((distance / reach) ** 2 + doubt, index, track.id, track))
         free = dict(enumerate(peaks))
+        paired: dict[int, tuple[_Track, Peak]] = {}
         for _, index, _, track in sorted(matches):
-            if track.silent and index in free:
-                self._follow(track, free.pop(index))
+            if track.id not in paired and index in free:
+                paired[track.id] = track, free.pop(index)
+        for track, peak in paired.values():
+            behind = [other for other in self._tracks if other.id not in paired and self._hides(track, other)]
+            for other in behind:
+                other.hidden = other.silent
+                other.place = other.course
+            self._follow(track, peak, bool(behind))
         for peak in free.values():
             if filling or peak.score >= settings.on_score:
                 self._start(peak)
 
-    def _follow(self, track: _Track, peak: Peak) -> None:
+    def _hides(self, front: _Track, back: _Track) -> bool:
+        """Whether `back` has no peak only because the two are passing each other."""
+        settings = self.settings
+        return (
+            back.silent - back.hidden <= settings.hold_steps + 1
+            and back.silent <= _PASSING_STEPS
+            and min(front.heard, back.heard) >= _SURE_STEPS
+            and abs(self.space.offset(front.course, back.course)) < _PASSING_SEPARATIONS * settings.separation
+            and abs(front.speed - back.speed) > _PASSING_SPEED * settings.max_speed * STEP_S
+        )
+
+    def _follow(self, track: _Track, peak: Peak, shared: bool) -> None:
         settings, offset = self.settings, self.space.offset
         track.heard += 1
-        error = offset(track.course, peak.place)
-        # A long pause or a young track leaves the course unsure, so it follows the peak more closely.
-        track.course += error * min(1.0, max(_COURSE_GAIN * track.silent, 1 / track.heard))
-        track.speed = 0.0 if track.silent > _COAST_STEPS else track.speed + _SPEED_GAIN * error
+        track.correct(offset(track.course, peak.place), _SHARED_VARIANCE if shared else 1.0)
         limit = settings.max_speed * STEP_S
         if abs(track.speed) > limit:
             track.speed *= limit / abs(track.speed)
-        gain = min(1.0, max(settings.place_gain * track.silent, 1 / track.heard))
-        track.place += track.speed * (1 - gain) + gain * offset(track.place, peak.place)
+        gain = 1.0 if track.silent > 1 else max(settings.place_gain, 1 / track.heard)
+        track.place += track.speed
+        track.place += gain * offset(track.place, track.course if shared else peak.place)
         track.score = peak.score
-        track.silent = 0
+        track.silent = track.hidden = 0
 
     def _start(self, peak: Peak) -> None:
         if len(self._tracks) == _MAX_TRACKS:
             self._tracks.remove(max(self._tracks, key=lambda track: track.silent / track.heard))
-        self._tracks.append(_Track(self._next_id, peak.place, peak.place, peak.score))
+        self._tracks.append(_Track(self._next_id, peak.place, peak.place, peak.score, _FIRST_SPEED_VARIANCE))
         self._next_id += 1
 
     def _speaking(self) -> list[_Track]:
-        self._tracks = [track for track in self._tracks if track.silent <= _MEMORY_STEPS]
-        speaking = [track for track in self._tracks if track.silent <= self.settings.hold_steps]
+        # A blip is soon forgotten; half a second of speech earns the whole memory.
+        self._tracks = [
+            track for track in self._tracks if track.silent <= min(_MEMORY_STEPS, 10 + track.heard**3)
+        ]
+        speaking = [
+            track for track in self._tracks if track.silent - track.hidden <= self.settings.hold_steps
+        ]
         wanted = self.count or MAX_TALKERS
         if len(speaking) > wanted or (self.count and 0 < len(speaking) < wanted):
             best = sorted(self._tracks, key=lambda track: (track.silent, -track.score))[:wanted]

@@ -14,13 +14,13 @@ from voxloc.maps import TrackSettings
 from voxloc.spaces import Space
 
 TRACKING = TrackSettings(
-    separation=10.0,
-    gate=15.0,
+    separation=12.0,
+    gate=22.0,
     max_speed=70.0,
-    on_score=0.4,
-    off_score=0.25,
-    hold_steps=1,
-    place_gain=0.7,
+    on_score=0.42,
+    off_score=0.32,
+    hold_steps=0,
+    place_gain=0.4,
     sure_s=0.5,
 )
 
