@@ -1,7 +1,7 @@
 # Each target sets up all that it needs on a fresh Debian machine.
 PYTHON ?= python3
 PIP_INSTALL = -m pip install --quiet --constraint constraints.txt
-TEST_PACKAGES = python3-venv python3-dev gcc libasound2-dev chromium mosquitto \
+TEST_PACKAGES = python3-venv python3-dev gcc libasound2-dev chromium mosquitto openssl \
 	dosfstools e2fsprogs fdisk mtools xz-utils
 
 .PHONY: demo test deploy-test
