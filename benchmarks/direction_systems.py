@@ -55,7 +55,7 @@ def odas(odaslive: Path) -> System:
         hops_per_step = STEP_SAMPLES // HOP_SAMPLES
         for preset in PRESETS:
             tracks = run_odas(odaslive, scene.audio, scene.mics_m, preset)
-            for window, least in itertools.product((37, 75), (0.05, 0.2)):
+            for window, least in itertools.product((37, 75, 125), (0.01, 0.05, 0.2)):
                 activity = uniform_filter1d(tracks.activity, window, axis=0, origin=window // 2)
                 hops = np.arange(len(scene.audio) // STEP_SAMPLES) * hops_per_step + 18
                 reports = [

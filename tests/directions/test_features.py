@@ -21,8 +21,9 @@ def test_the_table_gives_the_likelihood_that_it_stands_for():
     mics_m = random_array(rng, 5, 0.1, "flat")
     phases = np.exp(2j * np.pi * rng.random(5))
     first, second = np.triu_indices(5, 1)
-    cross = np.append(phases[first] * phases[second].conj(), 1).view(float)
-    fast = cross @ steering_table(mics_m, Circle(72), np.array([1500.0]), (20.0,), 0.1)[0]
+    cross = np.append(phases[first] * phases[second].conj(), 1)
+    table = steering_table(mics_m, Circle(72), np.array([1500.0]), (20.0,), 0.1)[0]
+    fast = (np.array([cross, cross.conj()]).view(float) @ table).ravel()
     distance_m = np.linalg.norm(mics_m[:, None] - mics_m, axis=-1)
     whitening = np.linalg.inv(np.sinc(2 * 1500 * distance_m / 343) + 0.1 * np.eye(5))
     waves = np.exp(2j * np.pi * 1500 / 343 * unit_vectors(np.arange(0, 360, 5), 20.0) @ mics_m.T)

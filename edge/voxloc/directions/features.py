@@ -69,14 +69,9 @@ class Features:
             mics_m, self.circle, frequency_hz, settings.elevations_deg, settings.loading
         )
         # The histogram's slot for each direction: below the array counts as above it.
-        side, azimuth, elevation = np.indices(
-            (
-                self._table.shape[-1] // (AZIMUTHS * len(settings.elevations_deg)),
-                AZIMUTHS,
-                len(settings.elevations_deg),
-            )
-        )
-        self._sides = len(side)
+        elevations = len(settings.elevations_deg)
+        self._sides = 2 * self._table.shape[-1] // (AZIMUTHS * elevations)
+        azimuth, _, elevation = np.indices((AZIMUTHS, self._sides, elevations))
         self._slot = (azimuth * settings.map_channels + elevation * self._bands).ravel()
         # Larger and smaller arrays than training saw are described as the nearest that it did.
         size = np.log(np.clip(span_m(mics_m), 0.03, 0.25) / 0.08)
@@ -100,9 +95,11 @@ class Features:
         steps, bins = weight.shape
         products = phases.take(self._first, axis=2)
         products *= phases.conj().take(self._second, axis=2)
-        cross = np.empty((steps, bins, len(self._first) + 1), np.complex64)
-        cross[:, :, :-1] = np.add.reduce(products, axis=1).transpose(0, 2, 1)
-        cross[:, :, -1] = weight
+        cross = np.empty((steps, bins, 2, len(self._first) + 1), np.complex64)
+        ahead = cross[:, :, 0]
+        ahead[:, :, :-1] = np.add.reduce(products, axis=1).transpose(0, 2, 1)
+        ahead[:, :, -1] = weight
+        np.conjugate(ahead, out=cross[:, :, 1])
         groups, terms, _ = self._table.shape
         return (cross.view(np.float32).reshape(steps, groups, -1, terms) @ self._table).reshape(
             steps, bins, -1
@@ -121,8 +118,8 @@ class Features:
             maps[:, 1:] += maps[:, :0:-1]
             maps[:, 0] *= 2
         np.sqrt(maps, out=maps)
-        sums = (fit.transpose(0, 2, 1) @ self._band_sum).reshape(steps, self._sides, AZIMUTHS, -1)
-        maps[:, :, channels // 2 :] = sums[:, 0] if self._sides == 1 else np.maximum(sums[:, 0], sums[:, 1])
+        sums = (fit.transpose(0, 2, 1) @ self._band_sum).reshape(steps, AZIMUTHS, self._sides, -1)
+        maps[:, :, channels // 2 :] = sums[:, :, 0] if self._sides == 1 else sums.max(axis=2)
         return maps
 
     def _side(self, per_bin: np.ndarray) -> np.ndarray:

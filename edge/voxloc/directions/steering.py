@@ -33,14 +33,15 @@ def steering_table(
     The fit is |aᴴ Γ⁻¹ x|² / (aᴴ Γ⁻¹ a), the likelihood of a wave `a` in diffuse sound of coherence Γ.
     It is linear in the cross-spectra xᵢ xⱼ*, whose real and imaginary parts alternate along axis 1.
     Phase-only input makes the terms with i = j equal, so they come as one extra pair (their weight, 0).
-    Directions run over (sides, AZIMUTHS, elevations), and the mean over them is taken out.
+    Directions run over (AZIMUTHS / 2, sides, elevations): the conjugate cross-spectra give the opposite ones.
+    The mean over all directions is taken out.
     """
     mics = len(mics_m)
-    azimuth = np.radians([circle.place(cell).real for cell in range(AZIMUTHS)])[:, None]
+    azimuth = np.radians([circle.place(cell).real for cell in range(AZIMUTHS // 2)])[:, None]
     # A flat array cannot tell up from down, so it needs only one side.
     # A line sees only the angle to its axis, so it needs no elevation at all.
     sides = [1, -1] if np.ptp(mics_m[:, 2]) > _FLAT_HEIGHT * span_m(mics_m) else [0 if circle.half else 1]
-    elevation = np.radians(np.outer(sides, elevations_deg))[:, None]
+    elevation = np.radians(np.outer(sides, elevations_deg)).ravel()
     x, y, z = np.broadcast_arrays(
         np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)
     )
@@ -56,5 +57,5 @@ def steering_table(
         product = 2 * beams[:, i] * beams[:, j].conj()
         table[:, pair, 0], table[:, pair, 1] = product.real, product.imag
     table[:, -1, 0] = np.square(np.abs(beams)).sum(axis=1)
-    table -= table.mean(axis=-1, keepdims=True)
+    table[:, :, 0] -= table[:, :, 0].mean(axis=-1, keepdims=True)
     return table.reshape(len(frequency_hz), -1, waves.shape[-1])
