@@ -1,6 +1,7 @@
 """Microphone arrays: presets and array files."""
 
 import difflib
+import json
 import math
 import re
 import tomllib
@@ -12,13 +13,16 @@ import numpy as np
 
 from voxloc.channels import MAX_CHANNELS
 from voxloc.errors import VoxlocError
-from voxloc.files import read_text
+from voxloc.files import atomic_path, read_text
+from voxloc.steps import MAX_RATE_HZ, MIN_RATE_HZ
 
 MAX_MICS = 16
 MIN_SPAN_M = 0.01
 MAX_SPAN_M = 1.0
 PRESETS = Path(__file__).with_name("presets")
 _KEYS = ("mics", "channels", "name", "unconfirmed", "capture")
+_CAPTURE_KEYS = ("card_id", "device", "channels", "rate_hz", "warning")
+_MAX_FILE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,31 +53,72 @@ def load_array(name_or_path: str | Path) -> MicArray:
         raise VoxlocError(
             f"There is no array file or preset named '{name_or_path}'. Presets: {', '.join(preset_names())}."
         )
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise VoxlocError(f"{path} is over 1 MB, so it is no array file. Name a .toml file or an ODAS .cfg.")
+    read = _odas_table if path.suffix.lower() == ".cfg" else _toml_table
+    return array_from_table({"name": path.stem} | read(read_text(path), path), str(path))
+
+
+def _toml_table(text: str, path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise VoxlocError(
             f"{path} is not valid TOML: {error}. An array file looks like: mics = [[0.03, 0], [-0.03, 0]]"
         ) from error
-    return array_from_table({"name": path.stem} | table, str(path))
+
+
+def _odas_table(text: str, path: Path) -> dict[str, Any]:
+    from voxloc.odas_cfg import odas_table
+
+    return odas_table(text, path)
+
+
+def save_array(array: MicArray, path: Path) -> None:
+    def entry(key: str, value: object) -> str:
+        return f"{key} = {json.dumps(value, ensure_ascii=False)}\n"  # JSON's values are TOML's too
+
+    rows = "".join(f"    {row},\n" for row in (array.mics_m.round(6) + 0.0).tolist())
+    text = entry("name", array.name) + f"mics = [\n{rows}]\n" + entry("channels", array.channels)
+    if array.capture:
+        text += "\n[capture]\n" + "".join(entry(*item) for item in array.capture.items())
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")
 
 
 def array_from_table(table: dict[str, Any], origin: str) -> MicArray:
     """Checks an array file's keys. `origin` names the file in errors."""
     try:
-        for key in table:
-            if key not in _KEYS:
-                close = difflib.get_close_matches(key.lower(), _KEYS, 1, cutoff=0.4)
-                hint = f"Did you mean '{close[0]}'?" if close else f"The keys are {', '.join(_KEYS)}."
-                raise VoxlocError(f"unknown key '{key}'. {hint}")
+        _check_keys(table, _KEYS, "")
         mics_m = _positions(table.get("mics"))
         channels = _channels(table.get("channels", list(range(len(mics_m)))), len(mics_m))
         unconfirmed, capture = table.get("unconfirmed", []), table.get("capture", {})
         if not isinstance(unconfirmed, list) or not isinstance(capture, dict):
             raise VoxlocError("'unconfirmed' must be a list, and 'capture' a table.")
+        _check_capture(capture, channels)
     except VoxlocError as error:
         raise VoxlocError(f"{origin}: {error}") from None
     return MicArray(mics_m, channels, str(table.get("name", "array")), tuple(map(str, unconfirmed)), capture)
+
+
+def _check_keys(table: dict[str, Any], keys: tuple[str, ...], where: str) -> None:
+    for key in table:
+        if key not in keys:
+            close = difflib.get_close_matches(key.lower(), keys, 1, cutoff=0.4)
+            hint = f"Did you mean '{close[0]}'?" if close else f"The keys are {', '.join(keys)}."
+            raise VoxlocError(f"unknown key '{key}'{where}. {hint}")
+
+
+def _check_capture(capture: dict[str, Any], channels: tuple[int, ...]) -> None:
+    _check_keys(capture, _CAPTURE_KEYS, " under [capture]")
+    limits = {"channels": (max(channels) + 1, MAX_CHANNELS), "rate_hz": (MIN_RATE_HZ, MAX_RATE_HZ)}
+    for key, value in capture.items():
+        if key in limits:
+            least, most = limits[key]
+            if type(value) is not int or not least <= value <= most:
+                raise VoxlocError(f"the capture's '{key}' must be a whole number from {least} to {most}.")
+        elif not isinstance(value, str) or "\0" in value:
+            raise VoxlocError(f"the capture's '{key}' must be text in quotes.")
 
 
 def span_m(mics_m: np.ndarray) -> float:
@@ -87,7 +132,7 @@ def _positions(rows: object) -> np.ndarray:
             f"'mics' must list 2 to {MAX_MICS} microphones in metres, like: mics = [[0.03, 0], [-0.03, 0]]"
         )
     for index, row in enumerate(rows):
-        numbers = isinstance(row, list) and all(type(x) in (int, float) and math.isfinite(x) for x in row)
+        numbers = isinstance(row, list) and all(type(x) in (int, float) and abs(x) < 1e9 for x in row)
         if not numbers or len(row) not in (2, 3):
             raise VoxlocError(
                 f"entry {index + 1} of 'mics' is {row!r}. Write [x, y] or [x, y, z] with decimal points."

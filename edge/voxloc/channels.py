@@ -33,6 +33,16 @@ def pick_mics(block: np.ndarray, channels: tuple[int, ...]) -> np.ndarray:
     return block.astype(np.float32, copy=False)
 
 
+def is_shuffled(count: int, channels: tuple[int, ...]) -> bool:
+    """Whether audio of `count` channels holds just the microphones, while `channels` reorders them."""
+    return count == len(channels) == max(channels, default=0) + 1 and channels != tuple(range(count))
+
+
+def in_mic_order(block: np.ndarray, channels: tuple[int, ...]) -> np.ndarray:
+    """For a sound card's audio. `pick_mics` takes a file of just the microphones to be in order already."""
+    return block.take(channels, axis=1) if is_shuffled(block.shape[1], channels) else block
+
+
 def channels_fit(count: int, channels: tuple[int, ...]) -> bool:
     """Audio fits if it holds just the microphones, in order, or has every channel that they are on."""
     return count == len(channels) or count > max(channels, default=1)

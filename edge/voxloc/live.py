@@ -4,6 +4,7 @@ import logging
 import math
 import time
 
+from voxloc.channels import in_mic_order
 from voxloc.clock import RATE_HZ, STEP_SAMPLES
 from voxloc.frames import Frame
 from voxloc.outputs.base import Output, Session
@@ -32,7 +33,6 @@ class _Feeder:
         self._session = session
         self._tracker = session.tracker
         self._mic_channels = mic_channels
-        self._shuffled = mic_channels != tuple(sorted(mic_channels))
         self._granted = (0, 0)
         self._next_s = 0.0
         self._dropped_at_s = self._told_at_s = -math.inf
@@ -49,8 +49,7 @@ class _Feeder:
         if chunk.start_s - self._next_s > 0.5 / chunk.rate_hz:
             self._skip_to(chunk.start_s)
         self._next_s = chunk.end_s
-        if self._shuffled and max(self._mic_channels) < samples.shape[1] == len(self._mic_channels):
-            samples = samples[:, self._mic_channels]  # unlike a file, a card is never already in order
+        samples = in_mic_order(samples, self._mic_channels)
         frames = tracker.process(samples)
         if frames:
             self._may_shed = True

@@ -10,7 +10,7 @@ def track(source: FileSource, session: Session, outputs: list[Output], real_time
     """Runs until the source ends. With `real_time`, frames come out no sooner than their sound would."""
     started_s = time.monotonic()
     tracker = session.tracker
-    for block in source.blocks():
+    for block in source.blocks(1 if real_time else None):
         frames = tracker.process(block)
         for batch in [[frame] for frame in frames] if real_time else [frames]:
             if real_time:

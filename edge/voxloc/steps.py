@@ -16,15 +16,23 @@ class Stepper:
                 f"The sample rate is {rate_hz} Hz, but voxloc takes {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz. "
                 "Record or resample within that range."
             )
+        self._rate_hz = rate_hz
+        self._rest = np.zeros((0, 0), np.float32)
+        self.set_channels(mics)
+
+    def set_channels(self, mics: int) -> None:
+        """The blocks that follow have this many channels. The place within the step is kept."""
+        if mics == self._rest.shape[1]:
+            return
         self._mics = mics
         self._resampler = None
-        if rate_hz != RATE_HZ:
+        if self._rate_hz != RATE_HZ:
             import soxr
 
             # The short filter halves the delay. Its early roll-off is the same on every channel,
             # so the phase differences that voxloc works from are untouched.
-            self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, mics, quality="LQ")
-        self.reset()
+            self._resampler = soxr.ResampleStream(self._rate_hz, RATE_HZ, mics, quality="LQ")
+        self.reset(len(self._rest))
 
     def reset(self, lead_samples: int = 0) -> None:
         """Starts again, `lead_samples` into a step."""

@@ -1,16 +1,22 @@
 """The whole runtime behind one call: audio in, frames out."""
 
+import logging
+import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from voxloc.arrays import MicArray, load_array
-from voxloc.channels import pick_mics
+from voxloc.channels import MAX_CHANNELS, check_channel_count, pick_mics
 from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES, step_time_s
 from voxloc.errors import UsageError
 from voxloc.frames import Frame, Talker
+from voxloc.health.layout import Layout
+from voxloc.health.shift import may_shift
+from voxloc.health.stage import Health
 from voxloc.latency import DEFAULT_BUDGET_MS, plan_latency
 from voxloc.maps import Map
 from voxloc.spectra import Stft
@@ -18,8 +24,7 @@ from voxloc.steps import Stepper
 from voxloc.summary import Summary
 from voxloc.tracks import MAX_TALKERS, Tracks
 
-# Steps that go through the stages together: enough to share numpy's call overhead, few enough for the cache.
-_BATCH_STEPS = 8
+_NEWS_STEPS = round(600 / STEP_S)
 _LONGEST_PAUSE_STEPS = 64  # tracks take a longer gap in the audio for a pause of this length
 
 
@@ -68,25 +73,40 @@ class Tracker:
         mics = len(self.map.channels)
         self._count = talkers
         self._summarize = summary
+        self._channels = self.map.channels  # the capture channels that go into the steps
+        self._captured = mics
         self._stepper = Stepper(rate_hz, mics)
+        self._health = Health(
+            Layout.of_array(self.map.channels, self.array.mics_m)
+            if self.array
+            else Layout.of_room(self.map.channels, cast("RoomMap", self.map).room.pairs)
+        )
         self._stft = Stft(self.map.stft, mics)
         # A summary ranks the talkers by what was really heard, so its tracks never fill up a count.
         self._tracks = Tracks(self.map.space, self.map.tracking, None if summary else talkers)
+        self.usable = np.ones(mics, bool)  # the microphones that are in use
         self.reset()
 
     def reset(self) -> None:
         """Starts a new stream: time and ids begin again."""
-        for stage in (self._stepper, self._stft, self.map, self._tracks):
+        if not self.usable.all():
+            self.map.use(np.ones_like(self.usable))
+        for stage in (self._stepper, self._health, self._stft, self.map, self._tracks):
             stage.reset()
         self._summary = Summary(self.map) if self._summarize else None
-        self.usable = np.ones(len(self.map.channels), bool)  # the microphones that are in use
+        self.usable = self._health.monitor.usable
+        self._findings: tuple[str, ...] = ()
+        self._ended: dict[str, int] = {}  # the last step at which each past finding held
         self._latest = np.zeros((STEP_SAMPLES, len(self.map.channels)), np.float32)
         self._first_step = 0  # of the audio since the last gap
         self._step = -self.map.delay_steps  # the step that the map's next row describes
 
     def process(self, block: np.ndarray) -> list[Frame]:
         """block: (samples, channels), floats or PCM integers, any length. Returns the frames now complete."""
-        return self._frames(self._stepper.process(pick_mics(block, self.map.channels)))
+        block = np.asarray(block)
+        if block.ndim == 2 and self._captured != block.shape[1] <= MAX_CHANNELS:
+            self._expect(block.shape[1])
+        return self._frames(self._stepper.process(pick_mics(block, self._channels)))
 
     def skip_to(self, time_s: float) -> None:
         """Audio was lost, and the next block starts at `time_s`. Talkers keep their ids.
@@ -108,7 +128,7 @@ class Tracker:
         next_step = self._step + self.map.delay_steps
         before, self.latency = self.latency, plan_latency(self.latency.budget_ms, rate_hz)
         self.rate_hz = rate_hz
-        self._stepper = Stepper(rate_hz, len(self.map.channels))
+        self._stepper = Stepper(rate_hz, len(self._channels))
         if self.latency.lookahead_steps != before.lookahead_steps:
             self.map = self._make_map(self.latency.lookahead_steps)
             self.map.use(self.usable)
@@ -118,7 +138,8 @@ class Tracker:
     def flush(self) -> list[Frame]:
         """Ends the stream. Returns the frames that were waiting for their look-ahead."""
         silence = np.zeros((self.map.delay_steps * STEP_SAMPLES, len(self.map.channels)), np.float32)
-        return self._frames(np.concatenate((self._stepper.process(silence[:0], last=True), silence)))
+        rest = self._stepper.process(np.zeros((0, len(self._channels)), np.float32), last=True)
+        return self._frames(rest) + self._track(silence)
 
     def summary(self) -> list[Talker]:
         """Everybody who has spoken for long enough to be sure of, most certain first."""
@@ -139,22 +160,58 @@ class Tracker:
             inner = {"map": (self.map, "process")}
         return {
             "resampling": (self._stepper, "process"),
+            "health": (self._health, "look"),
             "spectra": (self._stft, "process"),
             **inner,
             "tracks": (self._tracks, "step"),
         }
 
+    def _expect(self, captured: int) -> None:
+        """A kit's channels may arrive shifted, so all of them go through the steps."""
+        check_channel_count(captured, self.map.channels)
+        self._captured = captured
+        kit = may_shift(captured, self.map.channels)
+        self._channels = tuple(range(captured)) if kit else self.map.channels
+        self._stepper.set_channels(len(self._channels))
+        self._health.watch_shift(kit)
+
     def _frames(self, samples: np.ndarray) -> list[Frame]:
-        if len(samples):
-            self._latest = samples[-STEP_SAMPLES:].copy()
         frames = []
-        batch = _BATCH_STEPS * STEP_SAMPLES
-        for start in range(0, len(samples), batch):
-            for scores in self.map.process(self._stft.process(samples[start : start + batch])):
+        for run in self._health.runs(samples):
+            if self._health.monitor.usable is not self.usable:
+                self.usable = self._health.monitor.usable
+                self.map.use(self.usable)
+            frames += self._track(run)
+        if len(samples):
+            self._latest = run[-STEP_SAMPLES:].copy()
+        return frames
+
+    def _track(self, samples: np.ndarray) -> list[Frame]:
+        frames: list[Frame] = []
+        if not len(samples):
+            return frames
+        spectra = self._stft.process(samples)
+        # A room's findings can change at any step, so its map takes the steps one at a time.
+        for batch in (spectra,) if self.array else spectra[:, None]:
+            rows = self.map.process(batch)
+            if (findings := self._health.findings + self.map.health) != self._findings:
+                self._tell(findings)
+            for scores in rows:
                 if self._step >= self._first_step:
                     talkers = self._tracks.step(scores)
-                    frames.append(Frame(step_time_s(self._step), talkers, scores, self.map.health))
+                    frames.append(Frame(step_time_s(self._step), talkers, scores, findings))
                     if self._summary:
                         self._summary.add(talkers)
                 self._step += 1
         return frames
+
+    def _tell(self, findings: tuple[str, ...]) -> None:
+        """Logs what is new. A finding that comes back soon is not new."""
+        for finding in findings:
+            if (
+                finding not in self._findings
+                and self._step > self._ended.get(finding, -math.inf) + _NEWS_STEPS
+            ):
+                logging.getLogger("voxloc").warning("%s", finding)
+        self._ended |= dict.fromkeys(self._findings, self._step)
+        self._findings = findings

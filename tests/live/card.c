@@ -93,6 +93,10 @@ SND_PCM_PLUGIN_DEFINE_FUNC(testcard) {
     char path[4096], format_name[32];
     unsigned rate, least_period, channels[2], access = SND_PCM_ACCESS_RW_INTERLEAVED;
     struct stat status;
+    snd_config_t *node;
+    long device = 0;
+    if (!snd_config_search(conf, "device", &node)) snd_config_get_integer(node, &device);
+    if (device) return -ENOENT;
     snprintf(path, sizeof path, "%s/%s.txt", setting(conf, "folder"), setting(conf, "card_id"));
     FILE *file = fopen(path, "r");
     if (!file) return -ENODEV;

@@ -15,6 +15,13 @@ pcm.hw {{
     type testcard
     folder "{folder}"
     card_id $CARD
+    device $DEV
+}}
+ctl.hw {{
+    @args [ CARD ]
+    @args.CARD {{ type string }}
+    type hw
+    card $CARD
 }}
 """
 
@@ -54,6 +61,12 @@ class Cards:
         )
         (self.folder / "next").write_bytes(encode(audio, sample_format))
         (self.folder / "next").replace(self.folder / f"{card_id}.raw")
+
+    def list_as(self, controls, *card_ids):
+        """Makes ALSA's list of cards show these. controls: the library built from controls.c."""
+        for index, card_id in enumerate(card_ids):
+            (self.folder / f"controlC{index}").write_text(card_id)
+        self.environment |= {"LD_PRELOAD": str(controls), "TEST_CARDS": str(self.folder)}
 
     def unplug(self, card_id):
         (self.folder / f"{card_id}.raw").unlink()

@@ -2,12 +2,13 @@
 
 import argparse
 import json
+import logging
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from voxloc import loop
 from voxloc.arrays import MicArray, load_array
-from voxloc.channels import check_channel_count
+from voxloc.channels import check_channel_count, is_shuffled
 from voxloc.latency import DEFAULT_BUDGET_MS
 from voxloc.options import whole_number
 from voxloc.outputs import choose
@@ -82,6 +83,11 @@ def _track_file(args: argparse.Namespace, stack: ExitStack) -> Tracker:
         stack.enter_context(on_signals(source.stop))
     tracker = _tracker(args, array, source.rate_hz)
     check_channel_count(source.channels, tracker.map.channels)
+    if is_shuffled(source.channels, tracker.map.channels):
+        logging.getLogger("voxloc").warning(
+            "%s holds just the microphones, so it is read in order, whatever the array's channels say.",
+            source.name,
+        )
     session = Session(tracker, source.name, seconds=source.seconds)
     outputs = choose.open_outputs(args, session, stack, lines=not args.summary)
     loop.track(source, session, outputs, choose.wants_real_time(args) and source.seconds is not None)

@@ -2,7 +2,6 @@
 
 import ctypes
 import errno
-import logging
 import os
 from dataclasses import dataclass
 from functools import cache
@@ -33,7 +32,11 @@ _complaints: set[bytes] = set()
 
 
 class CardAbsent(VoxlocError):
-    """The device cannot be used now, but that may change."""
+    """The device cannot be used now, but that may change. `cause` is ALSA's own words."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class CardRequest:
     mic_channels: tuple[int, ...] = ()
     channels: int = 0  # how many to ask for, if more than the microphones need
     rate_hz: int = RATE_HZ
-    warning: str = ""  # a fault of this card that voxloc cannot notice
+    warning: str = ""  # a fault that may come with any start of this card, and that voxloc cannot notice
 
 
 @ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)
@@ -86,7 +89,7 @@ def open_pcm(device: str, channels: int, rate_hz: int, sample_format: str = "S32
         fix = {os.strerror(code): fix for code, fix in _FIXES.items()}.get(
             cause, "Check that it is connected: `voxloc devices` lists the cards."
         )
-        raise CardAbsent(f"Cannot open the sound card {device}: {cause}. {fix}") from error
+        raise CardAbsent(f"Cannot open the sound card {device}: {cause}. {fix}", cause) from error
 
 
 def _cause(error: Exception) -> str:
@@ -115,8 +118,6 @@ class Card:
         if problem := self._problem(request, wanted):
             self.close()
             raise VoxlocError(f"{device} {problem}")
-        if request.warning:
-            logging.getLogger("voxloc").warning("%s", request.warning)
 
     def _problem(self, request: CardRequest, wanted: int) -> str | None:
         if self.channels > MAX_CHANNELS:

@@ -89,12 +89,14 @@ class Capture:
     def _record(self, card: Card) -> None:
         clock, rate_hz = self._clock, card.rate_hz
         periods: list[bytes] = []
+        self._warn()
         while not self._stopped:
             data = card.read()
             if data is None:
                 self.overruns += 1
                 clock.interrupt()
                 periods.clear()
+                self._warn()
             elif count := card.samples_in(data):
                 clock.advance(count / rate_hz, time.monotonic())
                 periods.append(data)
@@ -105,6 +107,10 @@ class Capture:
                     self._hand_over(
                         Chunk(samples, rate_hz, card.period_samples, clock.stream_s, clock.origin_s)
                     )
+
+    def _warn(self) -> None:
+        if self.request.warning:
+            _log.warning("%s", self.request.warning)
 
     def _hand_over(self, chunk: Chunk) -> None:
         if self._absence:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from voxloc.arrays import MicArray, presets_of_card
+from voxloc.channels import MAX_CHANNELS
 from voxloc.errors import UsageError
 
 if TYPE_CHECKING:
@@ -46,6 +47,16 @@ def card_request(source: str | None, array: MicArray | None, mic_channels: tuple
     return CardRequest(device, mic_channels, **settings)
 
 
+def all_channels_request(source: str | None, array: MicArray | None, channels: int | None) -> "CardRequest":
+    """For commands that need no array. Without one, they open the only card, with all of its channels."""
+    from voxloc.sources.cards import only_card
+
+    if array:
+        return card_request(source, array, array.channels)
+    request = card_request(source or only_card(), None, ())
+    return replace(request, channels=channels or request.channels or MAX_CHANNELS)
+
+
 def _preset_capture(device: str) -> dict[str, Any]:
     """A known card is opened as its preset says, also for a room or somebody's own array file."""
     card = re.search(r"hw:(?:CARD=)?(\w+)", device)
@@ -59,7 +70,7 @@ def is_connected(array: MicArray | None) -> bool:
     if not array or not {"card_id", "device"} & array.capture.keys() or not find_spec("alsaaudio"):
         return False
     try:
-        Card(replace(card_request(None, array, array.channels), warning="")).close()
+        Card(card_request(None, array, array.channels)).close()
     except CardAbsent as error:
         logging.getLogger("voxloc").warning("%s", error)
         return False

@@ -1,0 +1,1 @@
+"""What `voxloc check` and `voxloc record` are made of."""

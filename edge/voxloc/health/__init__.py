@@ -1,0 +1,1 @@
+"""Finds faulty channels, and works around them."""
