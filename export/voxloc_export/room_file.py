@@ -35,6 +35,7 @@ def save_room(room: Room, path: Path) -> None:
             "links": direct.links.astype(np.uint8),
             "spread_m": direct.spread_m.astype(np.float16),
             "pair_weight": direct.pair_weight.astype(np.float16),
+            "usual_fit": direct.usual_fit.astype(np.float16),
         }
     if prints := room.fingerprints:
         arrays |= {

@@ -1,6 +1,6 @@
 """Weights every bin by how much it says about the direct path, and pools the bins of each step.
 
-A network of a thousand weights reads each bin's cues. It was trained so that the pooled phases,
+A network of 700 weights reads each bin's cues. It was trained so that the pooled phases,
 steered to a position, add up to that position's log-likelihood.
 """
 
@@ -95,8 +95,7 @@ class FeatureStream:
         weights: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self._weights = weights or bundled_weights()
-        self._diffuse = diffuse_coherence(widths_m, DIRECT_STFT.frequencies_hz)
-        self._cues = CueStream(pairs, self._diffuse)
+        self._cues = CueStream(pairs, diffuse_coherence(widths_m, DIRECT_STFT.frequencies_hz))
         # A microphone takes its weights from the first pair that it is in.
         pair_of = {mic: index for index, pair in reversed(list(enumerate(pairs))) for mic in pair}
         self._pair_of = np.array([pair_of.get(mic, 0) for mic in range(max(pair_of) + 1)])
@@ -110,17 +109,18 @@ class FeatureStream:
     def step(self, spectra: np.ndarray) -> Features:
         """spectra: (steps * HOP_FRAMES, mics, bins) complex64."""
         cues = self._cues.step(spectra)
-        own, past, diffuse, link = self._gains(cues.pair, cues.shared)
+        own, diffuse, link = self._gains(cues.pair, cues.shared)
         # The reverberation's share of the phase is taken out. Digital silence has none.
-        evidence = own * cues.phasor - past * cues.past - diffuse * self._diffuse * (cues.phasor != 0)
-        pairs = POOL_WINDOW**2 @ self._pair_pool.step(evidence)
+        evidence = own * cues.phasor
+        evidence.real -= diffuse * cues.pair[-1] * (cues.phasor.real != 0)
+        pairs = (POOL_WINDOW**2 @ self._pair_pool.step(evidence.view(np.float32))).view(np.complex64)
         if not self._linked:
             return Features(pairs, pairs[:, :0])
-        weighted = unit(cues.spectra[..., :LOW_BINS]) * link[:, self._pair_of, :LOW_BINS]
+        weighted = cues.phases[..., :LOW_BINS] * link[..., :LOW_BINS].take(self._pair_of, 1)
         return Features(pairs, self._link_pool.long_frames(weighted))
 
     def _gains(self, pair: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        """Returns (4, frames, pairs, bins), all positive."""
+        """Returns (3, frames, pairs, bins), all positive."""
         weights = self._weights
         _, frames, pairs, bins = pair.shape
         common = weights["shared"] @ shared.reshape(SHARED_CUES, -1) + weights["first_bias"]
@@ -129,7 +129,7 @@ class FeatureStream:
         second = weights["second"] @ _rectify(first).reshape(len(first), -1)
         second += weights["second_bias"]
         last = weights["last"] @ _rectify(second) + weights["last_bias"]
-        return np.log(1 + np.exp(np.clip(last, -15, 15))).reshape(-1, frames, pairs, bins)
+        return np.log(1 + np.exp(last.clip(-15, 15))).reshape(-1, frames, pairs, bins)
 
 
 def _rectify(values: np.ndarray) -> np.ndarray:

@@ -100,6 +100,7 @@ def _room(arrays: _Arrays) -> Room:
             links,
             arrays.real("spread_m", len(pairs) + len(links), low=0),
             arrays.real("pair_weight", len(pairs), low=0, high=1),
+            arrays.real("usual_fit", len(pairs), low=0, high=1),
         )
         if "print_points_m" in arrays.file:
             points_m = arrays.points_m("print_points_m")

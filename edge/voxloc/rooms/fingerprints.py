@@ -16,7 +16,8 @@ PRINT_HZ = LONG_HZ[PRINT_BINS]
 BANDS = 3
 HOLDS_WAVELENGTHS = 0.22  # the width of the Gaussian over which a fingerprint stays alike
 NOISE_SHARE = 0.3  # the variance of a measured fingerprint, over that between positions
-_NEIGHBOURS = 8
+_QUARTER_TURN = np.array([[1], [1j]], np.complex64)
+_NEIGHBOURS = 5
 _ENVELOPE_GAIN = 0.1
 
 
@@ -42,17 +43,25 @@ class PrintStream:
         return frames, weights
 
 
-def matches(prints: Fingerprints, frame: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """frame: (bins, mics); weights: (bins,). Returns (BANDS, points), zero on average."""
-    white = prints.whitening @ frame[..., None]
-    white *= 1 / (np.linalg.norm(white, axis=1, keepdims=True) + np.float32(1e-20))
-    match = np.abs(prints.vectors @ white.conj())[..., 0]
-    match *= match
-    # The cube keeps bins that fit well and drops those that belong to another talker.
-    match *= match * match
-    by_band = weights.reshape(BANDS, 1, -1)
-    total = (by_band @ match.reshape(BANDS, -1, match.shape[1]))[:, 0]
-    return total - total.mean(axis=1, keepdims=True) - by_band.sum(axis=2) * prints.baseline
+class Matcher:
+    def __init__(self, prints: Fingerprints) -> None:
+        self._whitening, self._baseline = prints.whitening, prints.baseline
+        # Real and imaginary parts interleaved, (bins, 2 * mics, points): real products are the fastest.
+        parts = np.ascontiguousarray(prints.vectors).view(np.float32)
+        self._vectors = np.ascontiguousarray(parts.transpose(0, 2, 1))
+
+    def __call__(self, frame: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """frame: (bins, mics); weights: (bins,). Returns (BANDS, points), zero on average."""
+        white = (self._whitening @ frame[..., None]).transpose(0, 2, 1)
+        white *= 1 / (np.linalg.norm(white, axis=2, keepdims=True) + np.float32(1e-20))
+        inner = np.multiply(white, _QUARTER_TURN, order="C").view(np.float32) @ self._vectors
+        inner *= inner
+        match = inner[:, 0] + inner[:, 1]
+        # The cube keeps bins that fit well and drops those that belong to another talker.
+        match *= match * match
+        by_band = weights.reshape(BANDS, 1, -1)
+        total = (by_band @ match.reshape(BANDS, -1, match.shape[1]))[:, 0]
+        return total - total.mean(axis=1, keepdims=True) - by_band.sum(axis=2) * self._baseline
 
 
 class Interpolation:

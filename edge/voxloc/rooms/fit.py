@@ -9,7 +9,9 @@ from voxloc.rooms.model import Room
 _MEMORY = 12.0
 _ENOUGH = 2.5
 # A fit has failed once its mean is this far under the limit, over the root of its weight.
-_PAIR_LIMIT, _REFLECTION_LIMIT, _MARGIN = 0.52, 0.52, 0.6
+_PAIR_LIMIT, _REFLECTION_LIMIT, _MARGIN = 0.7, 0.5, 0.6
+# With several pairs wrong, some position suits each of them half the time. Their mean gives it away.
+_OVERALL_LIMIT, _OVERALL_MARGIN = 0.85, 0.4
 _FIX = "Check the cables, or run voxloc calibrate again if a microphone has moved."
 
 
@@ -18,12 +20,16 @@ class FitCheck:
         self._room = room
         self._useful = room.direct.pair_weight > 0 if room.direct else np.ones(len(room.pairs), bool)
         self._working = np.ones(len(room.pairs), bool)
-        self._limits = np.append(np.full(len(room.pairs), _PAIR_LIMIT), _REFLECTION_LIMIT)
+        usual = room.direct.usual_fit if room.direct else np.ones(len(room.pairs))
+        self._usual = usual
+        self._telling = self._useful & (usual >= 0.5)  # a pair that seldom agreed says nothing by disagreeing
+        self._limits = np.append(_PAIR_LIMIT * usual, _REFLECTION_LIMIT)
         self.reset()
 
     def reset(self) -> None:
         self._total, self._weight = np.zeros((2, len(self._room.pairs) + 1))
         self._failed = np.zeros(len(self._total), bool)
+        self._adrift = False
         self._decide()
 
     def use(self, mics: np.ndarray) -> None:
@@ -32,15 +38,27 @@ class FitCheck:
         self._decide()
 
     def step(self, fit: Fit) -> None:
-        weight = fit.weights * np.append(self._working, True)
+        weight = fit.weights * np.append(self._working & self._telling, True)
         kept = 1 - weight / _MEMORY
         self._total = kept * self._total + weight * fit.values
         self._weight = kept * self._weight + weight
         margin = np.where(self._failed, 0.4, 1.0) * _MARGIN * np.sqrt(self._weight)
         failed = (self._weight > _ENOUGH) & (self._total < self._limits * self._weight - margin)
-        if (failed != self._failed).any():
-            self._failed = failed
+        adrift = self._all_adrift()
+        if adrift != self._adrift or (failed != self._failed).any():
+            self._failed, self._adrift = failed, adrift
             self._decide()
+
+    def _all_adrift(self) -> bool:
+        """Whether the pairs fit badly on average, even without the worst."""
+        judged = np.flatnonzero((self._weight[:-1] > _ENOUGH) & self._working)
+        if len(judged) < 3:
+            return False
+        shares = np.sort(self._total[judged] / (self._weight * np.append(self._usual, 1))[judged])
+        # Once one pair has failed, less doubt is needed about the others.
+        margin = 0.0 if self._adrift or self._failed.any() else _OVERALL_MARGIN
+        margin /= np.sqrt(self._weight[judged].mean())
+        return bool(shares[1:].mean() < _OVERALL_LIMIT - margin)
 
     def _decide(self) -> None:
         """Sets `trusted`, `withheld` and `findings`."""
@@ -49,8 +67,10 @@ class FitCheck:
         useful, left = self._useful.sum(), (self._useful & self.trusted).sum()
         names = ", ".join(self._room.pair_name(pair) for pair in np.flatnonzero(misfits))
         # Two pairs fit any position, so with many misfits there is no telling which pairs are right.
-        lost = self._failed[-1] or 3 * misfits.sum() > useful
+        lost = self._adrift or self._failed[-1] or 3 * misfits.sum() > useful
         self.withheld = bool(lost or left < min(2, useful))
+        if lost:
+            self.trusted = self._working  # all are tried together again, so that the room can come back
         self.findings: tuple[str, ...] = ()
         if lost:
             self.findings = (

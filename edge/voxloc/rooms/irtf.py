@@ -11,9 +11,9 @@ from voxloc.rooms.model import Centroids, Pairs, Room
 SMOOTHING_FRAMES = 7  # 2L + 1, with the paper's L = 3
 _ITERATIONS = 3  # more pile the weight on a few points, whose labels are no better than the rest
 _LABEL_SCATTER_M = 0.15
-_SUMMARY_RATIOS = 8_000_000  # bounds a summary's memory
+_SUMMARY_RATIOS = 6_000_000  # bounds a summary's memory
 _LARGEST_RTF = 30.0
-_USUAL_AGREEMENT = 0.35
+_USUAL_AGREEMENT = 0.28
 
 
 def pair_spectra(spectra: np.ndarray, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +62,7 @@ class IrtfEvidence:
         self._recent = np.zeros((SMOOTHING_FRAMES, len(self._room.channels), len(self._terms)), np.complex64)
         self._envelope = np.zeros(len(self._terms), np.float32)
 
-    def step(self, spectra: np.ndarray, trusted: np.ndarray) -> Observation:
+    def step(self, spectra: np.ndarray, trusted: np.ndarray, presence: float) -> Observation:
         """Neighbouring iRTFs share most of their frames, so one for each step loses nothing."""
         self._recent = np.concatenate([self._recent[len(spectra) :], spectra])
         cross, power = pair_spectra(self._recent, self._room.pairs)
@@ -71,22 +71,28 @@ class IrtfEvidence:
         level = power.mean(axis=(0, 1))
         self._envelope += 0.02 * (level - self._envelope) + np.float32(1e-20)
         loud = np.minimum(level / self._envelope, 1)
-        ratio[level == 0] = 1
+        ratio += (1 - presence) * (1 - ratio)
 
         # The fit is how far each pair's phases follow the point that explains the most bins.
         expected = self._phases[np.argmax(loud @ ratio)]
         agreement = (unit(irtf) * expected.conj()).real @ loud / (np.square(np.abs(expected)) @ loud + 1e-9)
         fit = Fit(*np.zeros((2, len(irtf) + 1)))
-        fit.values[:-1], fit.weights[:-1] = agreement / _USUAL_AGREEMENT, max(loud.mean() - 0.3, 0) / 6
-        return Observation(ratio, float(level.sum()), irtf, fit)
+        fit.values[:-1], fit.weights[:-1] = (
+            agreement / _USUAL_AGREEMENT,
+            presence * max(loud.mean() - 0.3, 0) / 6,
+        )
+        return Observation(ratio, float(loud.mean()) ** 4 * max(presence, 0.01), irtf, fit)
 
     def whole(self, kept: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
         """A talker's weight is scattered over the points around them, so peaks are fitted, not picked."""
         floor = self._room.floor
-        weights = mixture_weights(self._ratio(kept, trusted), _ITERATIONS)
         gaps_m2 = squared_distances(self._centroids.points_m, cells_m(floor).astype(np.float32))
         near = likelihood_ratio(gaps_m2 * np.float32(-0.5 / self._scatter_m**2))
-        return talker_peaks(near, len(kept) * weights, floor, count)
+        return talker_peaks(near, len(kept) * self.weights(kept, trusted), floor, count)
+
+    def weights(self, irtf: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+        """The batch EM's weight for each point. irtf: (steps, pairs, bins)."""
+        return mixture_weights(self._ratio(irtf, trusted), _ITERATIONS)
 
     def _ratio(self, irtf: np.ndarray, trusted: np.ndarray) -> np.ndarray:
         """irtf: (steps, pairs, bins). Returns (bins * steps, points), from equation 15."""

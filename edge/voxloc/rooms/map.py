@@ -7,10 +7,11 @@ import numpy as np
 from voxloc.maps import TrackSettings
 from voxloc.rooms.direct import DirectEvidence
 from voxloc.rooms.em import SEPARATION_M, RecursiveEm
-from voxloc.rooms.evidence import Evidence, Strongest
+from voxloc.rooms.evidence import Evidence, Sample
 from voxloc.rooms.file import load_room
 from voxloc.rooms.fit import FitCheck
 from voxloc.rooms.irtf import IrtfEvidence
+from voxloc.rooms.presence import Presence
 from voxloc.spaces import Space
 
 _TRACKING = TrackSettings(
@@ -43,13 +44,14 @@ class RoomMap:
             self._evidence = IrtfEvidence(room, room.centroids)
         self._em = RecursiveEm(room.floor, self._evidence.settings, self._evidence.cells)
         self._fit = FitCheck(room)
+        self._presence = Presence(len(room.stft.frequencies_hz))
         self._stand_ins: np.ndarray | None = None
         self.reset()
 
     def reset(self) -> None:
-        for stage in (self._evidence, self._em, self._fit):
+        for stage in (self._evidence, self._em, self._fit, self._presence):
             stage.reset()
-        self._strongest: Strongest | None = None
+        self._sample: Sample | None = None
         self.health = self._fit.findings
 
     def use(self, mics: np.ndarray) -> None:
@@ -58,27 +60,27 @@ class RoomMap:
         self._stand_ins = None if mics.all() else np.where(mics, np.arange(len(mics)), mics.argmax())
 
     def collect(self) -> None:
-        self._strongest = Strongest(self._evidence.summary_steps)
+        self._sample = Sample(self._evidence.summary_steps)
 
     def process(self, spectra: np.ndarray) -> np.ndarray:
         if self._stand_ins is not None:
             spectra = spectra[:, :, self._stand_ins]
         scores = np.zeros((len(spectra), self.space.cells), np.float32)
         for row, frames in zip(scores, spectra, strict=True):
-            observation = self._evidence.step(frames, self._fit.trusted)
+            observation = self._evidence.step(frames, self._fit.trusted, self._presence.step(frames))
             if observation.fit:
                 self._fit.step(observation.fit)
             found = self._em.step(observation.ratio)
             if not self._fit.withheld:
                 row[:] = found
-                if self._strongest:
-                    self._strongest.add(observation)
+                if self._sample:
+                    self._sample.add(observation)
         self.health = self._fit.findings
         return scores
 
     def whole(self, count: int) -> np.ndarray:
         """All zeros if nothing was heard, or if positions are withheld."""
-        kept = self._strongest.stacked() if self._strongest else np.zeros(0)
+        kept = self._sample.stacked() if self._sample else np.zeros(0)
         if self._fit.withheld or not len(kept):
             return np.zeros(self.space.cells, np.float32)
         return self._evidence.whole(kept, self._fit.trusted, count)

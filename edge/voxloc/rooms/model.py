@@ -34,6 +34,7 @@ class DirectPaths:
     links: np.ndarray  # (links, 2)
     spread_m: np.ndarray  # (pairs + links,): how far each path difference strays from the geometry
     pair_weight: np.ndarray  # (pairs,): 0 for a pair that hears no direct path
+    usual_fit: np.ndarray  # (pairs,): the share of held-out points at which each pair agreed
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from voxloc.rooms.grid import cells_m, path_differences_m
 from voxloc.rooms.model import DIRECT_STFT, MAX_PAIR_WIDTH_M, DirectPaths, Pairs
 from voxloc.spaces import Floor
 
-PAIR_LAGS = 384
+PAIR_LAGS = 256
 LINK_SCALE = LONG_SIZE / 2  # undoes the inverse transform's normalisation
 # Steps overlap and reflections repeat, so the evidence is worth less than the sum of its parts.
 # A pair's reflections bias it the same way in every step, so beside links it counts for less still.

@@ -162,7 +162,8 @@ class _Methods:
         pooled = [self._pooled(index) for index in self._progress(used.tolist(), "Measuring delays")]
         direct = fit_direct(pooled, marks_m, rig, bare.floor)
         candidates = [_candidate("direct", replace(bare, direct=direct.paths), direct.held_out, marks_m)]
-        search = method == "auto" and _rank(candidates[0]) > _GOOD_ENOUGH_M
+        settled = len(direct.paths.links) > 0 and _rank(candidates[0]) < _GOOD_ENOUGH_M
+        search = method == "auto" and not settled
         everything = used.tolist() + self._unlabelled
         if search:
             candidates += self._blends(bare, direct, everything, marks_m)

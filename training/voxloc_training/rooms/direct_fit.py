@@ -7,7 +7,7 @@ import numpy as np
 
 from voxloc.clock import SOUND_M_PER_S
 from voxloc.peaks import find_peaks
-from voxloc.rooms.model import MAX_LINKS, DirectPaths
+from voxloc.rooms.model import DirectPaths
 from voxloc.rooms.steering import Steering
 from voxloc.spaces import Floor
 from voxloc_training.rooms.bridges import add_bridges
@@ -16,8 +16,10 @@ from voxloc_training.rooms.pairing import Rig
 from voxloc_training.rooms.survey import Survey, measurements, refine, settle_heights, survey_pairs
 
 _FOLDS = 8
+_AGREES = 0.2  # of its width: a pair whose peak is this near to its geometry has heard the direct path
+_LINKS = 24  # all that four pairs have; more would cost time and add little
 _SURVEY_POINTS = 56  # more would add time and no accuracy
-_MAD_TO_SPREAD = 1.5
+_THIRD_TO_SPREAD = 2.3  # of a Gaussian's sizes; the lowest third holds even if most peaks are reflections
 _CLEAR_BRIDGE = 0.4  # the usual height of the direct path's peak, over that of the highest
 _LONGEST_LINK_M = 8.0
 _SAME_NODE_M = 0.4
@@ -71,15 +73,18 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
         missed_m[fold] = everything.subset(fold).residuals_m(at_marks)[:, :count]
         refits.append(refit)
 
-    weight = _pair_weights(missed_m, heights, rig)
-    spread_m = _MAD_TO_SPREAD * np.median(np.abs(data.residuals_m(survey)), axis=0)
+    tied = np.array([clarity[(bridges == pair).any(axis=1)].sum() for pair in range(count)])
+    tied = tied / np.bincount(bridges.ravel(), minlength=count).clip(1)
+    weight = _pair_weights(missed_m, heights, tied, rig)
+    usual_fit = (np.abs(missed_m) < _AGREES * rig.widths_m).mean(axis=0)
+    spread_m = _THIRD_TO_SPREAD * np.quantile(np.abs(data.residuals_m(survey)), 1 / 3, axis=0)
     clear = (clarity > _CLEAR_BRIDGE) & weight[bridges].all(axis=1)
     links, link_spread_m = _links(rig, survey, bridges[clear], spread_m[count:][clear])
 
     def paths_of(fit: Survey, linked: bool) -> DirectPaths:
         some = slice(None if linked else 0)
         spreads_m = np.append(spread_m[:count], link_spread_m[some])
-        return DirectPaths(fit.mics_m, SOUND_M_PER_S / fit.stretch, links[some], spreads_m, weight)
+        return DirectPaths(fit.mics_m, SOUND_M_PER_S / fit.stretch, links[some], spreads_m, weight, usual_fit)
 
     def tested(linked: bool) -> DirectFit:
         held_out = np.zeros((len(pooled), floor.cells), np.float32)
@@ -100,11 +105,15 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
     return linked if error_m(linked) < 1.2 * error_m(plain) + 0.02 else plain
 
 
-def _pair_weights(missed_m: np.ndarray, heights: np.ndarray, rig: Rig) -> np.ndarray:
-    """0 for a pair whose peaks are faint, or stray from its geometry at held-out points."""
+def _pair_weights(missed_m: np.ndarray, heights: np.ndarray, tied: np.ndarray, rig: Rig) -> np.ndarray:
+    """0 for a pair whose peaks are faint, or stray from its geometry at held-out points.
+
+    tied: (pairs,), how clear each one's bridges are. If they are, the strays are only a strong reflection.
+    """
     miss = np.median(np.abs(missed_m), axis=0) / rig.widths_m
     height = np.median(heights, axis=0) / (np.median(heights) + 1e-9)
-    return ((height > 0.15) & (miss < np.where(height > 0.55, 0.2, 0.1))).astype(np.float32)
+    steady = np.where(height > 0.55, (miss < _AGREES) | (tied > 0.75), miss < _AGREES / 2)
+    return (steady & (height > 0.15)).astype(np.float32)
 
 
 def _links(
@@ -117,6 +126,6 @@ def _links(
     found: dict[tuple[int, int], float] = {}
     for turn, bridge in itertools.product(range(4), np.argsort(length_m)):
         first, second = divmod((turn + bridge) % 4, 2)
-        if sound[bridge] and len(found) < MAX_LINKS:
+        if sound[bridge] and len(found) < _LINKS:
             found[ends[bridge, 0, first], ends[bridge, 1, second]] = spread_m[bridge]
     return np.array(list(found), np.intp).reshape(-1, 2), np.array(list(found.values()))

@@ -17,8 +17,8 @@ from voxloc.rooms.fingerprints import (
     NOISE_SHARE,
     PRINT_HZ,
     Interpolation,
+    Matcher,
     PrintStream,
-    matches,
 )
 from voxloc.rooms.grid import cells_m, nearest_cells, squared_distances
 from voxloc.rooms.model import Fingerprints
@@ -71,9 +71,9 @@ def fit_fingerprints(
 
     plain = Fingerprints(points_m, whitening, vectors, np.zeros((BANDS, len(prints)), np.float32), 0.0, 0.0)
     heard = np.zeros((len(prints), BANDS, len(prints)), np.float32)
-    squares = 0.0
+    match, squares = Matcher(plain), 0.0
     for index, one in enumerate(prints):
-        each = np.array([matches(plain, *sample) for sample in zip(one.frames, one.weights, strict=True)])
+        each = np.array([match(*sample) for sample in zip(one.frames, one.weights, strict=True)])
         each[..., index] = 0
         heard[index] = each.sum(axis=0)
         squares += np.square(each.sum(axis=1)).mean() / len(prints)

@@ -22,6 +22,7 @@ class Layout:
     labels_per_side: int = 7
     spoken_labels: bool = False
     unlabelled: int = 400
+    blocked: tuple[int, ...] = ()  # microphones that hear nothing of the first 25 ms
 
     def marks_m(self) -> np.ndarray:
         """The labelled points, (points, 3): a regular grid over the area."""
@@ -62,10 +63,11 @@ def _near_walls(
     return centres_m, runs_along * np.pi / 2
 
 
-def paper(t60_s: float = 0.3) -> Layout:
-    """The room of Bross et al.: eight 0.2 m pairs, two on each side of a 2 x 2 m area."""
+def paper(rng: np.random.Generator, t60_s: float = 0.3) -> Layout:
+    """The room of Bross et al.: eight 0.2 m pairs, two on each side, about 0.8 m outside a 2 x 2 m area."""
     sides = [(along, across) for across in (1.2, 4.8) for along in (2.5, 3.5)]
     centres_m = np.array([(a, b, 1.5) for a, b in sides] + [(b, a, 1.5) for a, b in sides])
+    centres_m += rng.uniform(-0.08, 0.08, centres_m.shape)
     mics_m, pairs = _separate_pairs(centres_m, np.repeat([0, np.pi / 2], 4), np.full(8, 0.2))
     return Layout(Shoebox(PAPER_SIZE_M, t60_s), mics_m, pairs, PAPER_AREA_M)
 

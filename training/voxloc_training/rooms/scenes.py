@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 from scipy import fft
 
-from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES
+from voxloc.clock import RATE_HZ, SOUND_M_PER_S, STEP_S, STEP_SAMPLES
 from voxloc.files import atomic_path
 from voxloc.truth import Truth
 from voxloc_training.rooms.layouts import Layout
@@ -26,7 +26,11 @@ _WAYPOINT_STEPS = 16
 
 
 def respond(layout: Layout, source_m: np.ndarray, length_s: float | None = None) -> np.ndarray:
-    return room_responses(layout.room, source_m, layout.mics_m, length_s or layout.room.t60_s)
+    responses = room_responses(layout.room, source_m, layout.mics_m, length_s or layout.room.t60_s)
+    for mic in layout.blocked:
+        direct_s = np.linalg.norm(layout.mics_m[mic] - source_m) / SOUND_M_PER_S
+        responses[mic, : int((direct_s + 0.025) * RATE_HZ)] = 0
+    return responses
 
 
 def convolve(dry: np.ndarray, responses: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`voxloc simulate room`"""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,11 @@ from voxloc_training.rooms import layouts, scenes
 from voxloc_training.rooms.layout_file import load_layout
 from voxloc_training.simulation.corpus import load_clips
 
-_LAYOUTS = {"office": layouts.office, "hat": layouts.board, "paper": lambda _: layouts.paper()}
+_LAYOUTS: dict[str, Callable[[np.random.Generator], layouts.Layout]] = {
+    "office": layouts.office,
+    "hat": layouts.board,
+    "paper": layouts.paper,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -29,7 +29,7 @@ from voxloc_training.simulation import noise
 from voxloc_training.simulation.activity import gate
 from voxloc_training.simulation.corpus import load_clips, unit_power
 
-_FIRST, _SECOND = 24, 16
+_FIRST, _SECOND = 20, 12
 _SCENE_STEPS = 48
 _PAIR_STEPS = 56  # pairs times steps, in one example
 _RIVALS = 700
@@ -63,7 +63,7 @@ def make_example(rng: np.random.Generator, speech: list[np.ndarray]) -> Example:
     widths_m = pair_widths_m(layout.mics_m, layout.pairs)
     stream = CueStream(layout.pairs, features.diffuse_coherence(widths_m, DIRECT_STFT.frequencies_hz))
     cues = stream.step(spectra.reshape(-1, *spectra.shape[2:]))
-    phases = (cues.phasor, cues.past, features.unit(cues.spectra[..., :LOW_BINS]))
+    phases = (cues.phasor, cues.phases[..., :LOW_BINS])
     arrays = [cues.pair, cues.shared, *(np.stack([part.real, part.imag]) for part in phases)]
     return Example(layout, talkers_m, [torch.from_numpy(array).half() for array in arrays])
 
@@ -86,8 +86,8 @@ def loss_of(
     layout, talkers_m, cues = example
     frames = (_PAIR_STEPS // len(layout.pairs) - 1) * HOP_FRAMES + POOL_FRAMES
     start = rng.integers(cues[0].shape[1] - frames)
-    pair, shared, phasor, past, phases = (cue[:, start : start + frames].float() for cue in cues)
-    own, reverberant, diffuse, link = gains_of(weights, pair, shared)
+    pair, shared, phasor, phases = (cue[:, start : start + frames].float() for cue in cues)
+    own, diffuse, link = gains_of(weights, pair, shared)
     # The truth is off by up to half a cell, and by the talker's height; the microphones by a little.
     true_m = talkers_m[:, :2] + rng.uniform(-0.02, 0.02, (len(talkers_m), 2))
     places_m = np.concatenate([true_m, rng.uniform(layout.area_m[0], layout.area_m[1], (_RIVALS, 2))])
@@ -96,8 +96,8 @@ def loss_of(
     def summed(curves: torch.Tensor, lags: np.ndarray) -> torch.Tensor:
         return curves.gather(2, torch.from_numpy(lags.astype(np.int64)).expand(len(curves), -1, -1)).sum(1)
 
-    real, imaginary = own * phasor - reverberant * past
-    evidence = torch.stack([real - diffuse * pair[-2], imaginary], dim=-1).flatten(2)
+    real, imaginary = own * phasor
+    evidence = torch.stack([real - diffuse * pair[-1], imaginary], dim=-1).flatten(2)
     curves = (evidence @ steering).unfold(0, POOL_FRAMES, HOP_FRAMES) @ torch.from_numpy(POOL_WINDOW**2)
     paths_m = path_differences_m(mics_m, np.array(layout.pairs), places_m)
     log_likelihood = summed(curves, np.rint((paths_m - _LAGS_M[0]) / (_LAGS_M[1] - _LAGS_M[0])))
@@ -129,8 +129,8 @@ def train(speech: list[np.ndarray], scene_count: int, iterations: int) -> dict[s
         "first_bias": torch.zeros(_FIRST, 1),
         "second": 0.2 * torch.randn(_SECOND, _FIRST),
         "second_bias": torch.zeros(_SECOND, 1),
-        "last": 0.1 * torch.randn(4, _SECOND),
-        "last_bias": torch.tensor([[-3.0], [-5.0], [-5.0], [-2.0]]),
+        "last": 0.1 * torch.randn(3, _SECOND),
+        "last_bias": torch.tensor([[-3.0], [-5.0], [-2.0]]),
     }
     parameters = [weight.requires_grad_() for weight in weights.values()]
     optimizer = torch.optim.AdamW(parameters, weight_decay=0.01)
@@ -150,8 +150,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train the bin weights of the direct method.")
     parser.add_argument("speech", type=Path, help="a folder of dry speech")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--scenes", type=int, default=800, help="about 6 MB of memory each")
-    parser.add_argument("--iterations", type=int, default=5000)
+    parser.add_argument("--scenes", type=int, default=800, help="about 5 MB of memory each")
+    parser.add_argument("--iterations", type=int, default=7000)
     args = parser.parse_args()
     weights = train(load_clips(args.speech), args.scenes, args.iterations)
     with atomic_path(args.output) as partial:
