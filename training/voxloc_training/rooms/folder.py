@@ -1,17 +1,19 @@
 """A calibration folder: which recordings it holds, and whether they can be used."""
 
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from voxloc.channels import MAX_CHANNELS, pick_mics
+from voxloc.clock import STEP_S
 from voxloc.errors import VoxlocError
 from voxloc.rooms.model import MAX_POINTS
+from voxloc.sources.files import FileSource
 from voxloc.spectra import Stft, StftSettings
-from voxloc.steps import Stepper
+from voxloc.steps import MAX_RATE_HZ, MIN_RATE_HZ, Stepper
 from voxloc_training.rooms.positions import Label, marks_m, plausible, read_labels
 
 USED_S = 30.0  # of each recording
@@ -117,17 +119,20 @@ def _listed(folder: Path, audio: list[Path], labels: list[Label]) -> list[Path]:
 
 
 def _read(path: Path) -> tuple[np.ndarray, int]:
-    with soundfile.SoundFile(path) as file:
-        return file.read(int(USED_S * file.samplerate), "float32", always_2d=True), file.samplerate
+    with closing(FileSource(str(path))) as source:
+        nothing = np.zeros((0, source.channels), np.float32)
+        return next(source.blocks(round(USED_S / STEP_S)), nothing), source.rate_hz
 
 
 def _check(path: Path) -> tuple[int, str, bool]:
     """Returns the channel count, what makes the file useless if anything, and whether it is clipped."""
     try:
         samples, rate_hz = _read(path)
-    except soundfile.SoundFileError:
+    except VoxlocError:
         return 0, "cannot be read as audio", False
     count = samples.shape[1]
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        return count, f"has a rate of {rate_hz} Hz, outside {MIN_RATE_HZ} to {MAX_RATE_HZ}", False
     if len(samples) < _SHORTEST_S * rate_hz:
         return count, f"is shorter than {_SHORTEST_S} s", False
     samples[~np.isfinite(samples)] = 0

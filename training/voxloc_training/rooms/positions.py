@@ -81,7 +81,7 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 if any(names.count(name) > 1 for name in names if name):
                     raise VoxlocError(f"{path.name} line {index + 1} has a column twice. Remove one.")
                 return index, delimiter, names
-    raise VoxlocError(f"{path} has no header. Make line 1 read: file,x_m,y_m")
+    raise VoxlocError(f"{path} has no header with all the columns file,x_m,y_m. Put one on line 1.")
 
 
 def _metres(text: str, where: str) -> float:
