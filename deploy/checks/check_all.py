@@ -18,8 +18,8 @@ def main(cache: Path, names: list[str]) -> None:
         if not root.exists():
             subprocess.run(["bash", Path(__file__).with_name("make-root"), name, root], check=True)
         with tempfile.TemporaryDirectory(prefix="work-", dir=cache) as work:
-            bundle = check_package(name, root, Path(work))
-            check_boot(name, root, bundle, cache, Path(work))
+            check_package(name, root, Path(work))
+            check_boot(name, root, cache, Path(work))
     print("\nEverything holds.")
 
 

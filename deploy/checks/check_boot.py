@@ -9,7 +9,7 @@ import soundfile
 import stand_in
 from machine import Machine
 from support import angle_between, load_speech, plane_wave, with_hiss  # type: ignore[import-not-found]
-from verdict import expect, output_of
+from verdict import expect, make
 
 from voxloc.arrays import load_array
 from voxloc.clock import RATE_HZ
@@ -24,14 +24,12 @@ _TRACKING = (
 )
 
 
-def check_boot(release: str, root: Path, bundle: Path, cache: Path, work: Path) -> None:
+def check_boot(release: str, root: Path, cache: Path, work: Path) -> None:
     kernel = stand_in.fetch_kernel(release, cache / f"kernel-{release}", work)
     base = stand_in.make_base(root, kernel, _make_scene(work), work)
     image, before = work / "voxloc.img", _digest(base)
     driver = stand_in.make_driver(kernel, work)
-    output_of(
-        "voxloc", "image", base, "-o", image, "--array", PRESET, "--extra-deb", driver, "--bundle", bundle
-    )
+    make("image", base, "-o", image, "--array", PRESET, "--extra-deb", driver)
     grown_mb = (image.stat().st_size - base.stat().st_size) / 1e6
     expect(
         grown_mb > 0 and _digest(base) == before,
@@ -144,7 +142,7 @@ def check_recovery(pi: Machine) -> None:
         pi.run(f"kill -{signal} {pid}")
         _expect_soon(pi, f"[ ! -e /proc/{pid} ] && {_TRACKING}", claim, 240)
 
-    pi.run("systemctl stop voxloc; rmmod snd_aloop; systemctl start voxloc; sleep 35")
+    pi.run("systemctl stop voxloc; rmmod snd_aloop snd_pcm snd_timer snd; systemctl start voxloc; sleep 35")
     _expect_soon(
         pi,
         f"grep -q {stand_in.CARD_ID} {STATUS} && ! grep -q ^Tracking {STATUS}",

@@ -6,11 +6,13 @@ import shutil
 from pathlib import Path
 
 from support import angle_between  # type: ignore[import-not-found]
-from verdict import expect, output_of
+from verdict import expect, make, output_of
 
 from voxloc.commands.demo import CLIPS
 
 MAX_BUNDLE_MB = 100
+# The processors round int8 differently, so a score at the threshold may cross it a step apart.
+MAX_ONE_SIDED = 0.01
 _ARRAY = json.loads((CLIPS / "directions.json").read_text())["array"]
 
 
@@ -37,13 +39,10 @@ class Root:
         self.run("apt-get", "install", "--yes", f"/tmp/{deb.name}")
 
 
-def check_package(release: str, pristine: Path, work: Path) -> Path:
-    """Returns a bundle with the default settings."""
+def check_package(release: str, pristine: Path, work: Path) -> None:
     first, second = work / "first.deb", work / "second.deb"
-    output_of(
-        "voxloc", "bundle", "--release", release, "-o", first, "--array", _ARRAY, "--room", CLIPS / "room.npz"
-    )
-    output_of("voxloc", "bundle", "--release", release, "-o", second)
+    make("bundle", "--release", release, "-o", first, "--array", _ARRAY, "--room", CLIPS / "room.npz")
+    make("bundle", "--release", release, "-o", second)
     size_mb = max(deb.stat().st_size for deb in (first, second)) / 1e6
     expect(size_mb <= MAX_BUNDLE_MB, f"the bundle is {size_mb:.1f} MB, of {MAX_BUNDLE_MB} at most")
 
@@ -58,7 +57,6 @@ def check_package(release: str, pristine: Path, work: Path) -> Path:
     _check_commands(root)
     _check_upgrade_and_removal(root, second)
     shutil.rmtree(root.folder)
-    return second
 
 
 def _check_tracks(root: Root) -> None:
@@ -81,7 +79,7 @@ def _compare(what: str, here: str, there: str, limit: float, unit: str) -> None:
     ]
     odd = sorted(ours.keys() ^ theirs.keys())
     expect(
-        len(shared) > 100 and not odd and max(gaps) <= limit,
+        len(shared) > 100 and len(odd) <= MAX_ONE_SIDED * len(shared) and max(gaps) <= limit,
         f"{what} match x86 within {max(gaps, default=math.inf):.3f}{unit} in {len(shared)} reports; "
         f"{len(odd)} more are on one side only",
         odd,

@@ -28,22 +28,23 @@ def build(
     board: boards.Board | None,
     extras: list[Deb],
     package: Deb | None,
-) -> None:
-    """`package` is voxloc's bundle. Without one, it is built for the base's release."""
+) -> Fat:
+    """Returns the boot partition. Without `package`, voxloc's bundle is built for the base's release."""
     parts = disk.split(base, image, work / "root")
     boot, root = Fat(parts), Ext4(parts.root)
     release, dpkg_status = _identify(base, boot, root)
 
+    # The firmware reads overlays before anything is installed.
     for name, overlay in (item for deb in extras for item in deb.overlays.items()):
-        boot.write(
-            f"overlays/{name}.dtbo", overlay
-        )  # the firmware reads overlays before anything is installed
+        boot.write(f"overlays/{name}.dtbo", overlay)
     if board:
         root.make_room(1 << 20, 10)
         boards.set_up(board, boot, root, extras)
     for name, content in boot_files.items():
         boot.write(name, content)
 
+    if extras:  # they are installed first, and a refusal need not wait for the bundle
+        debs.check_installable(extras, dpkg_status, work / "check-extras")
     if package is None:
         tools.require(*bundle.PROGRAMS)
         bundle.build(release, work / "voxloc.deb", work, settings.files({}), None)
@@ -56,6 +57,7 @@ def build(
     _stage(root, {f"extra-{n}.deb": deb for n, deb in enumerate(extras, 1)} | {"voxloc.deb": package})
     root.check()
     disk.join(parts)
+    return boot
 
 
 def _identify(base: Path, boot: Fat, root: Ext4) -> tuple[Release, bytes]:

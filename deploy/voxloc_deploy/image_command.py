@@ -5,8 +5,11 @@ from pathlib import Path
 
 from voxloc.config import Settings
 from voxloc.errors import UsageError, VoxlocError
-from voxloc_deploy import boards, debs, image, settings, tools
+from voxloc.files import atomic_path
+from voxloc_deploy import boards, debs, image, imager, settings, tools
 from voxloc_deploy.workspace import building
+
+_SPACE = "up to twice the size of the unpacked base, and 1 GB more,"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,12 +49,12 @@ def run(args: argparse.Namespace) -> int:
     boot_files = settings.files(chosen)
     extras = [debs.read_deb(path) for path in args.extra_deb]
     package = debs.read_deb(args.bundle) if args.bundle else None
-    with building(args.output, "up to twice the size of the unpacked base, and 1 GB more,") as (
-        partial,
-        work,
-    ):
-        image.build(args.base, partial, work, boot_files, board, extras, package)
-    print(f"Wrote {args.output}. Write it to a card with Raspberry Pi Imager, under 'Use custom'.")
+    manifest = args.output.with_suffix(imager.SUFFIX)
+    with building(args.output, _SPACE) as (partial, work):
+        boot = image.build(args.base, partial, work, boot_files, board, extras, package)
+        with atomic_path(manifest) as new:
+            new.write_text(imager.manifest(boot, partial, args.output))
+    print(f"Wrote {args.output}. To write it to a card, open {manifest} with Raspberry Pi Imager.")
     return 0
 
 

@@ -62,7 +62,10 @@ def build_alsaaudio(release: Release, site: Path, work: Path) -> None:
     tools.run(
         *(COMPILER, "-shared", "-fPIC", "-O2", "-s", "-nostdinc", "-nostdlib"),
         *(f"-isystem{folder}" for folder in folders),
-        *(source, *libraries, "-lgcc", "-o", site / "alsaaudio.so"),
+        f"-o{site / 'alsaaudio.so'}",
+        source,
+        *libraries,
+        "-lgcc",
     )
     info = site / archive.name.replace(".tar.gz", ".dist-info")
     info.mkdir()

@@ -89,7 +89,7 @@ def _load(path: Path) -> dict[str, object]:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
             f"{path} is not valid TOML: {error}. "
-            'Give each key once, with text in straight quotes and no backslashes: array = "respeaker-usb"'
+            'Give each key once, with plain spaces, straight quotes and no backslashes: array = "ps3-eye"'
         ) from None
     except VoxlocError as error:
         raise UsageError(str(error)) from None

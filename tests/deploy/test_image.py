@@ -1,5 +1,6 @@
 """`voxloc image` on a tiny image, with a stand-in bundle."""
 
+import json
 import lzma
 import os
 import shlex
@@ -74,7 +75,7 @@ def make(command, output, tmp_path):
 
     def make(base, *options):
         assert cli.main(command(base, *options)) == 0
-        assert list(output.parent.iterdir()) == [output]
+        assert set(output.parent.iterdir()) == {output, output.with_suffix(".rpi-imager-manifest")}
         parts = disk.split(output, tmp_path / "head", tmp_path / "ext4")
         return Fat(parts), Ext4(parts.root)
 
@@ -111,6 +112,17 @@ def test_an_image_gains_voxloc_and_loses_nothing(make, base, bundle, output):
     assert output.stat().st_size > base.stat().st_size + 50e6
     assert f"0x{layout.DISK_ID}" in table
     assert f"start={42 * 2048},size={sectors},type=83" in table.replace(" ", "")
+
+
+@pytest.mark.parametrize(("cloud_init", "init_format"), [(True, "cloudinit-rpi"), (False, "systemd")])
+def test_imager_is_told_how_to_apply_its_own_settings(make, tmp_path, output, cloud_init, init_format):
+    base = make_base(tmp_path)
+    if not cloud_init:
+        tools.run("mdel", "-i", f"{base}@@{layout.BOOT_OFFSET}", "::user-data")
+    make(base, "--array", "ps3-eye")
+    (entry,) = json.loads(output.with_suffix(".rpi-imager-manifest").read_text())["os_list"]
+    assert (entry["init_format"], entry["url"]) == (init_format, output.as_uri())
+    assert entry["extract_sha256"] == tools.text("sha256sum", output).split()[0]
 
 
 def test_a_compressed_base_with_room_to_spare_keeps_its_size(make, tmp_path, output):
