@@ -34,8 +34,10 @@ def feed(stream: BinaryIO, samples: bytes, channels: int, repeats: int) -> None:
     stream.flush()
 
 
-def resident_mb(process: subprocess.Popen) -> float:
-    return int(Path(f"/proc/{process.pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
+def private_mb(process: subprocess.Popen) -> float:
+    """Pages of libraries are left out: they come and go at the kernel's will, and could hide a leak."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return sum(int(status.split(name)[1].split()[0]) for name in ("RssAnon:", "VmSwap:")) / 1024
 
 
 def f1(passes: deque[list[bytes]], truth: Truth, tracker: Tracker) -> float:
@@ -75,13 +77,13 @@ def main() -> int:
             passes.append([process.stdout.readline() for _ in range(steps)])
             findings += sum(b"health" in line for line in passes[-1])
             if done in (compared, repeats):
-                results.append((resident_mb(process), f1(passes, truth, Tracker(truth.array, room))))
+                results.append((private_mb(process), f1(passes, truth, Tracker(truth.array, room))))
         feeder.join()
         process.communicate()
     (first_mb, first_f1), (last_mb, last_f1) = results[0], results[-1]
     last_t = json.loads(passes[-1][-1])["t"]
-    print(f"First ten minutes: {first_mb:.1f} MB resident, F1 {first_f1:.4f}")
-    print(f"Last ten minutes:  {last_mb:.1f} MB resident, F1 {last_f1:.4f}")
+    print(f"First ten minutes: {first_mb:.1f} MB private, F1 {first_f1:.4f}")
+    print(f"Last ten minutes:  {last_mb:.1f} MB private, F1 {last_f1:.4f}")
     print(f"Last t: {last_t} s. Steps with a finding: {findings}")
     steady = last_mb - first_mb <= MAX_GROWTH_MB and abs(last_f1 - first_f1) <= MAX_F1_CHANGE
     return int(not (steady and last_t == step_time_s(repeats * steps - 1) and not findings))

@@ -21,7 +21,7 @@ MIN_SPAN_M = 0.01
 MAX_SPAN_M = 1.0
 PRESETS = Path(__file__).with_name("presets")
 _KEYS = ("mics", "channels", "name", "unconfirmed", "capture")
-_CAPTURE_KEYS = ("card_id", "device", "channels", "rate_hz", "warning")
+_CAPTURE_KEYS = ("card_id", "device", "channels", "rate_hz", "bits", "warning")
 _MAX_FILE_BYTES = 1_000_000
 
 
@@ -111,7 +111,11 @@ def _check_keys(table: dict[str, Any], keys: tuple[str, ...], where: str) -> Non
 
 def _check_capture(capture: dict[str, Any], channels: tuple[int, ...]) -> None:
     _check_keys(capture, _CAPTURE_KEYS, " under [capture]")
-    limits = {"channels": (max(channels) + 1, MAX_CHANNELS), "rate_hz": (MIN_RATE_HZ, MAX_RATE_HZ)}
+    limits = {
+        "channels": (max(channels) + 1, MAX_CHANNELS),
+        "rate_hz": (MIN_RATE_HZ, MAX_RATE_HZ),
+        "bits": (8, 32),
+    }
     for key, value in capture.items():
         if key in limits:
             least, most = limits[key]

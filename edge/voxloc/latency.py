@@ -34,8 +34,8 @@ class LatencyPlan:
 
     @property
     def stale_ms(self) -> float:
-        """Live audio older than this is shed. Within one step there is nothing newer to turn to."""
-        return max(self.spare_ms, STEP_MS)
+        """Live audio older than this is shed. A tight budget still bears a scheduler's usual jitter."""
+        return max(self.spare_ms, STEP_MS / 2)
 
 
 def resampler_ms(rate_hz: int) -> float:

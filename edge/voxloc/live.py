@@ -36,6 +36,7 @@ class _Feeder:
         self._granted = (0, 0)
         self._next_s = 0.0
         self._dropped_at_s = self._told_at_s = -math.inf
+        self._told_of_overrun = False
         # After a gap the look-ahead has to fill again. Shedding meanwhile would silence a slow CPU for good.
         self._may_shed = True
 
@@ -75,8 +76,8 @@ class _Feeder:
     def _skip_to(self, start_s: float) -> None:
         session = self._session
         session.dropped_s += start_s - self._next_s
-        if start_s > self._told_at_s + _TOLD_EVERY_S:
-            self._told_at_s = start_s
+        if start_s > self._told_at_s + _TOLD_EVERY_S or (session.overruns and not self._told_of_overrun):
+            self._told_at_s, self._told_of_overrun = start_s, session.overruns > 0
             _log.warning(
                 "Dropped %.2f s of audio at t = %.1f s to stay live (in all: %.2f s; overruns: %d).",
                 start_s - self._next_s,

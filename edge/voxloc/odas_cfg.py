@@ -30,7 +30,12 @@ def odas_table(text: str, path: Path) -> dict[str, Any]:
             f"{path}: 'mapping.map' must give a channel from 1 to {most or 'raw.nChannels'} "
             f"for each of the {len(mics)} entries of 'general.mics'."
         )
-    capture = {"channels": count, "rate_hz": _setting(config, "raw.fS"), "device": _device(config)}
+    capture = {
+        "channels": count,
+        "rate_hz": _setting(config, "raw.fS"),
+        "bits": _setting(config, "raw.nBits"),
+        "device": _device(config),
+    }
     return {
         "mics": [list(position) for position in positions],
         "channels": [number - 1 for number in numbers],

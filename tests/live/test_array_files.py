@@ -69,7 +69,7 @@ def test_a_mistake_in_an_array_file_is_named(tmp_path, text, words):
 def test_an_odas_configuration_is_an_array(tmp_path, text):
     array = load(tmp_path, text, ".CFG")
     assert (array.mics_m.tolist(), array.channels) == (SQUARE, (1, 2, 5, 4))
-    assert array.capture == {"channels": 6, "rate_hz": 48000, "device": "hw:2,1"}
+    assert array.capture == {"channels": 6, "rate_hz": 48000, "bits": 32, "device": "hw:2,1"}
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ def test_standard_input_is_tracked_as_it_arrives_and_a_signal_ends_it(speech, nu
 
 
 def test_a_closed_pipe_is_a_quiet_exit(speech, tmp_path):
-    (tmp_path / "a.wav").write_bytes(encoded(talker(speech, BOARD, 123, 60)))
+    (tmp_path / "a.wav").write_bytes(encoded(np.tile(talker(speech, BOARD, 123), (15, 1))))
     with running("track", tmp_path / "a.wav", "--array", BOARD) as process:
         read_lines(process, 1)
         process.stdout.close()

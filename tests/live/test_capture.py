@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import re
 import signal
 import time
 
@@ -81,11 +82,11 @@ def test_a_card_that_cannot_work_is_refused_in_one_line(cards, source, channels,
 
 
 @pytest.mark.parametrize(
-    ("fault", "said"), [(0.3, "Dropped"), (0.9, "overruns"), ("unplug", "Waiting for it")]
+    ("fault", "said"), [(0.3, "Dropped"), (0.9, "overruns: [1-9]"), ("unplug", "Waiting for it")]
 )
 def test_time_stays_true_across_a_stall_an_overrun_and_unplugging(cards, speech, fault, said):
     """The talker changes sides at 3 s, so a wrong clock would put the change at the wrong time."""
-    audio = as_captured(np.vstack((talker(speech, BOARD, 40, 3), talker(speech, BOARD, 220, 60))), BOARD)
+    audio = as_captured(np.vstack([talker(speech, BOARD, 40, 3)] + [talker(speech, BOARD, 220)] * 15), BOARD)
     cards.plug(CARD, audio)
     with running("track", "--array", BOARD, env=cards.environment) as process:
         lines = read_lines(process, 5)
@@ -104,7 +105,7 @@ def test_time_stays_true_across_a_stall_an_overrun_and_unplugging(cards, speech,
         lines += read_until(process, 3.8)
         assert lines[-1]["t"] < time.monotonic() - cards.started_s(CARD)
         errors = errors.decode() + finish(process)[1]
-    assert said in errors
+    assert re.search(said, errors)
     assert np.diff([line["t"] for line in lines]).min() > 0.03
     assert np.diff([line["t"] for line in lines]).max() > 0.2
     assert any("dropped" in "".join(line.get("health", [])) for line in lines)
@@ -118,10 +119,14 @@ def test_a_late_card_is_waited_for_and_a_signal_prints_the_summary(cards, speech
         "track", "--array", "respeaker-4mic", "--summary", *PATIENT, env=cards.environment
     ) as process:
         assert b"Waiting for it" in process.stderr.readline()
-        cards.plug("seeed4micvoicec", talker(speech, "respeaker-4mic", 300), sample_format="S32_LE")
+        audio = talker(speech, "respeaker-4mic", 300, 2)
+        cards.plug(
+            "seeed4micvoicec", np.vstack([audio] + [audio * (1, 1, 0, 1)] * 30), sample_format="S32_LE"
+        )
         assert b"180" in process.stderr.readline()  # the half turn that cannot be seen
         assert b"is recording" in process.stderr.readline()
-        time.sleep(2)
+        while b"Channel 2 is dead" not in (line := process.stderr.readline()):  # two seconds are tracked
+            assert line
         output, _ = finish(process, signal.SIGINT)
     assert len(json.loads(output)["talkers"]) == share_at([json.loads(output)], 300) == 1
 

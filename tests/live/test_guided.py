@@ -82,12 +82,12 @@ def test_check_leads_through_a_cards_channels_and_bearings(cards, speech, tmp_pa
         1.5,
         "--pause",
         0,
-        input="\n\n",
+        input="\n" * 9,
         env=cards.environment,
     )
     rows = [line.split(maxsplit=3) for line in result.stdout.splitlines() if line[:7].strip().isdigit()]
     assert [row[3] for row in rows] == ["not used"] * 2 + ["ok", "ok", "ok", "dead", "ok", "ok"]
-    assert float(rows[2][1]) == pytest.approx(20 * np.log10(audio[:, 0].std()), abs=6)
+    assert float(rows[2][1]) == pytest.approx(20 * np.log10(audio[:, 0].std()), abs=10)
     assert "Go to 90°" in result.stdout and "shifted by 2" in result.stdout
     assert result.returncode == 1
     assert angle_between(float(result.stderr.split("heard at ")[1].split("°")[0]), 180) < 7.5

@@ -84,12 +84,15 @@ def _measure(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
                 array, args.room, card_request(args.source, array, ()).rate_hz, **engine_options(args)
             )
             request = card_request(args.source, array, tracker.map.channels)
-            capture = stack.enter_context(closing(Capture(request, patient=False)))
+            capture = stack.enter_context(closing(Capture(request, tracker.latency.stale_ms, patient=False)))
             session = Session(tracker, capture.name, live=True)
             profiler = Profiler(session, args.seconds, capture.stop)
             track_live(capture, session, [profiler])
             return capture.name, profiler.report()
         if args.built_in:
+            # Findings would be about audio that the user's microphones never heard.
+            stack.callback(logging.disable, logging.root.manager.disable)
+            logging.disable(logging.WARNING)
             tracker = Tracker(array, args.room, RATE_HZ, **engine_options(args))
             name, blocks = "built-in audio", built_in_blocks(array, len(tracker.map.channels))
         else:

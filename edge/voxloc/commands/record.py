@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _plan(args: argparse.Namespace, folder: Folder) -> Plan:
     if plan := folder.plan():
-        if Plan(*(args.area or (plan.width_m, plan.depth_m)), args.spots or plan.spots) != plan:
+        if args.area not in (None, (plan.width_m, plan.depth_m)) or args.spots not in (None, plan.spots):
             raise UsageError(
                 f"{folder.path} began with --area {plan.width_m:g}x{plan.depth_m:g} --spots {plan.spots}. "
                 "Leave those options out to carry on, or name a new folder."

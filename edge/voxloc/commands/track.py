@@ -101,7 +101,7 @@ def _track_card(args: argparse.Namespace, stack: ExitStack) -> Tracker:
     array = chosen_array(args)
     # The outputs must run while a late card is waited for, so the tracker starts at the expected rate.
     tracker = _tracker(args, array, card_request(args.source, array, ()).rate_hz)
-    capture = Capture(card_request(args.source, array, tracker.map.channels))
+    capture = Capture(card_request(args.source, array, tracker.map.channels), tracker.latency.stale_ms)
     stack.enter_context(on_signals(capture.stop))
     session = Session(tracker, capture.name, live=True)
     outputs = choose.open_outputs(args, session, stack, lines=not args.summary)

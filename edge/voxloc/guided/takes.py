@@ -86,7 +86,7 @@ class Recorder:
     """Keeps the card running between takes, since some cards turn their channels whenever they start."""
 
     def __init__(self, request: CardRequest) -> None:
-        self._capture = Capture(request, patient=False)
+        self._capture = Capture(request, backlog_ms=1000, patient=False)
         self._chunks = self._capture.chunks()
 
     def take(self, seconds: float) -> Take:

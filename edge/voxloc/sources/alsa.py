@@ -45,6 +45,7 @@ class CardRequest:
     mic_channels: tuple[int, ...] = ()
     channels: int = 0  # how many to ask for, if more than the microphones need
     rate_hz: int = RATE_HZ
+    bits: int = 0  # the sample width to ask for first, if it is known
     warning: str = ""  # a fault that may come with any start of this card, and that voxloc cannot notice
 
 
@@ -102,7 +103,9 @@ class Card:
     def __init__(self, request: CardRequest) -> None:
         self._device = device = request.device
         wanted = max(request.channels, max(request.mic_channels, default=1) + 1)
-        self._pcm = open_pcm(device, wanted, request.rate_hz)
+        # A card is asked for its best. A plugin grants anything, and 16 bits often spare it a conversion.
+        bits = request.bits or (32 if "hw:" in device else 16)
+        self._pcm = open_pcm(device, wanted, request.rate_hz, "S16_LE" if bits <= 16 else "S32_LE")
         info = self._pcm.info()
         if info["format_name"] not in _FORMATS or info["channels"] < wanted:
             formats, counts = self._pcm.getformats(), self._pcm.getchannels()

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from voxloc.clock import RATE_HZ, STEP_SAMPLES
+from voxloc.latency import CAPTURE_MS
 from voxloc.sources.alsa import Card, CardAbsent, CardRequest, library
 from voxloc.sources.card_clock import CardClock
 
-_QUEUE_CHUNKS = 32
+_MAX_QUEUE_CHUNKS = 1024
 _RETRY_S = 0.25
 _QUIET_S = 0.5  # a card that delivers nothing for this long is being waited for
 _FULL_WAIT_S = 0.05  # the thread falls no further behind the card than this, so the card does not overrun
@@ -34,9 +35,12 @@ class Chunk(NamedTuple):
 
 
 class Capture:
-    """With `patient`, a card that is absent is waited for. Otherwise that is an error."""
+    """With `patient`, a card that is absent is waited for. Otherwise that is an error.
 
-    def __init__(self, request: CardRequest, patient: bool = True) -> None:
+    The queue has room for `backlog_ms` of audio, up to eight seconds.
+    """
+
+    def __init__(self, request: CardRequest, backlog_ms: float, patient: bool = True) -> None:
         library()
         self.request = request
         self.name = f"alsa:{request.device}"
@@ -45,7 +49,8 @@ class Capture:
         self._stopped = False
         self._absence = ""
         self._clock = CardClock()
-        self._queue: queue.Queue[Chunk | Exception] = queue.Queue(_QUEUE_CHUNKS)
+        size = min(int(backlog_ms / CAPTURE_MS) + 2, _MAX_QUEUE_CHUNKS)
+        self._queue: queue.Queue[Chunk | Exception] = queue.Queue(size)
         # A daemon, because a read from a card that hangs cannot be interrupted.
         self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
 

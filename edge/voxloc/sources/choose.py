@@ -43,7 +43,7 @@ def card_request(source: str | None, array: MicArray | None, mic_channels: tuple
             "`voxloc devices` lists the cards."
         )
     capture = _preset_capture(device) | capture
-    settings = {key: capture[key] for key in ("channels", "rate_hz", "warning") if key in capture}
+    settings = {key: capture[key] for key in ("channels", "rate_hz", "bits", "warning") if key in capture}
     return CardRequest(device, mic_channels, **settings)
 
 

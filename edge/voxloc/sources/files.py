@@ -12,6 +12,7 @@ from voxloc.errors import VoxlocError
 from voxloc.sources import wav
 
 _FILE_BLOCK_STEPS = 32
+_MAX_BLOCK_VALUES = 2**21  # a damaged header can claim any rate and channel count
 
 
 class FileSource:
@@ -61,6 +62,7 @@ class FileSource:
     def blocks(self, steps: int | None = None) -> Iterator[np.ndarray]:
         """(samples, channels) float32, in blocks of so many `steps`."""
         samples = self._step_samples * (steps or (1 if self.seconds is None else _FILE_BLOCK_STEPS))
+        samples = min(samples, _MAX_BLOCK_VALUES // self.channels)
         try:
             while len(block := self._file.read(samples, "float32", always_2d=True)):
                 yield block

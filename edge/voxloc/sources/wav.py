@@ -31,7 +31,7 @@ def open_wav(stream: BinaryIO, magic: bytes) -> soundfile.SoundFile | None:
     with soundfile.SoundFile(io.BytesIO(header)) as empty:
         if empty.subtype not in _UNCOMPRESSED:
             return None
-        return soundfile.SoundFile(
+        return _Decoder(
             _Samples(stream, data_bytes, chunks_follow),
             "r",
             empty.samplerate,
@@ -62,6 +62,12 @@ def _read_header(stream: BinaryIO, order: str) -> tuple[bytes, int, bool]:
             description = head + content
         elif name == b"ds64":
             riff_bytes, long_bytes = struct.unpack_from("<QQ", content)
+
+
+class _Decoder(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Spares each read the seeks that soundfile would put around it."""
+        return False
 
 
 class _Samples:
