@@ -24,8 +24,8 @@ _TRACKING = (
 )
 
 
-def check_boot(release: str, root: Path, cache: Path, work: Path) -> None:
-    kernel = stand_in.fetch_kernel(release, cache / f"kernel-{release}", work)
+def check_boot(release: str, root: Path, work: Path) -> None:
+    kernel = stand_in.fetch_kernel(release, root.with_name(f"kernel-{release}"), work)
     base = stand_in.make_base(root, kernel, _make_scene(work), work)
     image, before = work / "voxloc.img", _digest(base)
     driver = stand_in.make_driver(kernel, work)

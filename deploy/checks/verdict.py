@@ -4,10 +4,14 @@ import subprocess
 from pathlib import Path
 
 
+class Failure(Exception):
+    """The claim that is false, and the evidence."""
+
+
 def expect(holds: object, claim: str, evidence: object = "") -> None:
-    """Prints the claim. If it is false, prints the evidence too and ends the run."""
+    """Prints the claim. If it is false, ends the check."""
     if not holds:
-        raise SystemExit(f"FAILED  {claim}\n{evidence}")
+        raise Failure(f"{claim}\n{evidence}")
     print(f"ok      {claim}")
 
 
@@ -21,7 +25,5 @@ def output_of(*command: str | Path, fine: tuple[int, ...] = (0,)) -> str:
     done = subprocess.run(command, capture_output=True, text=True, timeout=3600, check=False)
     if done.returncode not in fine:
         told = " ".join(map(str, command))
-        raise SystemExit(
-            f"FAILED  {told} (exit status {done.returncode})\n{done.stdout[-3000:]}{done.stderr}"
-        )
+        raise Failure(f"{told} (exit status {done.returncode})\n{done.stdout[-3000:]}{done.stderr}")
     return done.stdout

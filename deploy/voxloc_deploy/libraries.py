@@ -28,11 +28,12 @@ _UNUSED = (
 def pip(*arguments: str | Path) -> None:
     with needs_extra("deploy"):
         import pip as _  # noqa: F401
-    tools.run(sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments)
+    tools.run(sys.executable, "-m", "pip", "-qq", "--disable-pip-version-check", *arguments)
 
 
 def install_wheels(release: Release, site: Path) -> None:
-    pinned = ["--no-deps", "--require-hashes", f"--requirement={release.lock}"]
+    # pip would hold each wheel's Requires-Python against the host's Python, and not the release's.
+    pinned = ["--no-deps", "--ignore-requires-python", "--require-hashes", f"--requirement={release.lock}"]
     pip("install", "--no-compile", "--ignore-installed", "--target", site, *release.pip_options, *pinned)
     for pattern in _UNUSED:
         for path in list(site.glob(pattern)):
