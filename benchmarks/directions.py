@@ -2,6 +2,7 @@
 
 DATA holds speech/test, rirs and recordings; docs/results.md describes them.
 A peer is given, for each set of scenes, whichever of its settings scores best on that set.
+ODAS's CPU here includes its start-up for each scene; speed.py compares CPU fairly.
 """
 
 import argparse

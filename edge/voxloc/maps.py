@@ -21,6 +21,7 @@ class TrackSettings:
     hold_steps: int  # how long a report outlasts its last peak
     place_gain: float  # share of a peak's offset that the reported place follows, each step
     sure_s: float  # a summary leaves out talkers who spoke for less
+    first_score: float = 0.0  # a talker who was never heard before needs this height too
     batch_summary: bool = False  # with a known count, `Map.whole` decides the summary, not the tracks
 
 

@@ -116,7 +116,7 @@ class Tracks:
                 other.place = other.course
             self._follow(track, peak, bool(behind))
         for peak in free.values():
-            if filling or peak.score >= settings.on_score:
+            if filling or peak.score >= max(settings.on_score, settings.first_score):
                 self._start(peak)
 
     def _hides(self, front: _Track, back: _Track) -> bool:
