@@ -11,6 +11,8 @@ _RECENT_GAIN = 0.25
 _SETTLED_GAIN = 0.03
 _LEAST_SHARE = 0.05  # of the longest talker's time: false peaks add up over a long input
 _ALWAYS_SURE_S = 3.0
+_FAINT_CONFIDENCE = 0.6  # echoes of a talker stay below this on average
+_FAINT_SHARE = 0.15
 
 
 @dataclass(slots=True)
@@ -48,13 +50,9 @@ class Summary:
         records = self._merged()
         if count is not None:
             records = self._exactly(count, records)
-        elif records:
-            least_steps = max(
-                self._map.tracking.sure_s / STEP_S,
-                min(_LEAST_SHARE * records[0].steps, _ALWAYS_SURE_S / STEP_S),
-            )
-            records = [record for record in records if record.steps >= least_steps]
-        talkers = [
+        else:
+            records = [record for record in records if self._sure(record, records[0])]
+        return [
             Talker(
                 record.id,
                 round(record.confidence / max(record.steps, 1), 2),
@@ -63,7 +61,13 @@ class Summary:
             )
             for record in records
         ]
-        return talkers
+
+    def _sure(self, record: _Record, longest: _Record) -> bool:
+        if record.confidence < _FAINT_CONFIDENCE * record.steps:
+            least_steps = _FAINT_SHARE * longest.steps
+        else:
+            least_steps = min(_LEAST_SHARE * longest.steps, _ALWAYS_SURE_S / STEP_S)
+        return record.steps >= max(least_steps, self._map.tracking.sure_s / STEP_S)
 
     def _merged(self) -> list[_Record]:
         """One record for each place, with `mean` as that place: a walker's is the last."""

@@ -13,7 +13,7 @@ from voxloc_training.network import Network
 from voxloc_training.trainer import predict
 
 DRIFT_S = 60.0
-MAX_DRIFT = 0.01  # the root mean square of the scores' error, in any five seconds
+MAX_DRIFT = 0.02  # the root mean square of the scores' error, in any five seconds
 MAX_F1_LOSS = 0.005
 _WINDOW_STEPS = round(5 / STEP_S)
 

@@ -14,14 +14,15 @@ from voxloc.maps import TrackSettings
 from voxloc.spaces import Space
 
 TRACKING = TrackSettings(
-    separation=12.0,
+    separation=11.0,
     gate=22.0,
     max_speed=70.0,
     on_score=0.42,
-    off_score=0.32,
+    off_score=0.34,
     hold_steps=0,
     place_gain=0.4,
     sure_s=0.5,
+    first_score=0.5,
 )
 
 
