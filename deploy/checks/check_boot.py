@@ -110,10 +110,18 @@ def check_hearing(pi: Machine, when: str) -> None:
     )
 
 
-def check_confinement(pi: Machine) -> None:
+def _process_status(pi: Machine) -> dict[str, list[str]]:
     lines = pi.run(f"cat /proc/{_property(pi, 'MainPID')}/status").splitlines()
-    status = {line.split(":")[0]: line.split()[1:] for line in lines}
-    peak_mb = int(status["VmHWM"][0]) * 1024 / 1e6
+    return {line.split(":")[0]: line.split()[1:] for line in lines}
+
+
+def _peak_mb(status: dict[str, list[str]]) -> float:
+    return int(status["VmHWM"][0]) * 1024 / 1e6
+
+
+def check_confinement(pi: Machine) -> None:
+    status = _process_status(pi)
+    peak_mb = _peak_mb(status)
     expect(
         peak_mb < MAX_RESIDENT_MB, f"the service peaked at {peak_mb:.1f} MB resident, of {MAX_RESIDENT_MB}"
     )
@@ -163,9 +171,10 @@ def check_settings_and_reboot(pi: Machine) -> None:
         "a mistake in the settings is explained in the status file and the journal",
     )
     # As Notepad saves it: a byte-order mark, and CR LF.
-    pi.run(rf"""sed -i -e 's/^latencyms.*/backend = "tflite"/; s/$/\r/; 1s/^/\xef\xbb\xbf/' {SETTINGS}""")
+    pi.run(rf"""sed -i -e '/^latencyms/d; s/tflite/onnx/; s/$/\r/; 1s/^/\xef\xbb\xbf/' {SETTINGS}""")
     pi.reboot()
     _expect_soon(pi, _TRACKING, "it comes back after a reboot, with settings saved as Notepad does")
-    libraries = pi.run(f"grep -c -E 'tflite_runtime|ai_edge_litert' /proc/{_property(pi, 'MainPID')}/maps")
+    libraries = pi.run(f"grep -c onnxruntime /proc/{_property(pi, 'MainPID')}/maps")
     expect(int(libraries), "the edit took effect")
     check_hearing(pi, "after the reboot")
+    print(f"        with ONNX in place of its default, it peaked at {_peak_mb(_process_status(pi)):.1f} MB")

@@ -37,10 +37,11 @@ def test_a_room_travels_with_the_settings_and_the_array_names_its_card():
         "room": "voxloc-room.npz",
         "source": "alsa:hw:CARD=seeed8micvoicec,DEV=0",
         "serve": "8080",
+        "backend": "tflite",
     }
     assert files["voxloc-room.npz"] == (CLIPS / "room.npz").read_bytes()
 
 
 def test_the_users_text_stays_text():
-    given = {"array": "ps3-eye", "source": 'alsa:plug:"a\\1 $(b) %n é"', "serve": False}
+    given = {"array": "ps3-eye", "source": 'alsa:plug:"a\\1 $(b) %n é"', "serve": False, "backend": "onnx"}
     assert tomllib.loads(settings.files(given)["voxloc.toml"].decode()) == given

@@ -100,7 +100,11 @@ def test_an_image_gains_voxloc_and_loses_nothing(make, base, bundle, output):
     before = base.read_bytes()
     boot, root = make(base, "--array", "respeaker-usb")
     assert base.read_bytes() == before
-    assert tomllib.loads(boot.read("voxloc.toml").decode()) == {"array": "respeaker-usb", "serve": "8080"}
+    assert tomllib.loads(boot.read("voxloc.toml").decode()) == {
+        "array": "respeaker-usb",
+        "serve": "8080",
+        "backend": "tflite",
+    }
     assert root.read("/var/lib/voxloc-install/voxloc.deb") == bundle.read_bytes()
     assert root.names("/etc/systemd/system/multi-user.target.wants") == ["voxloc-install.service"]
     assert all(boot.read(name).decode() == content for name, content in layout.BOOT_FILES.items())
@@ -141,6 +145,7 @@ def test_settings_and_their_files_reach_the_boot_partition(make, base, tmp_path)
         "source": "alsa:hw:CARD=ArrayUAC10,DEV=0",
         "mqtt": "mqtt://hub",
         "serve": False,
+        "backend": "tflite",
     }
     assert boot.read("voxloc-room.npz") == (CLIPS / "room.npz").read_bytes()
 
