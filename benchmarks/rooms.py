@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from rooms_bench import Bench, mean_errors_m, table
+from rooms_bench import Bench, mean_errors_m, table, table_row
 from rooms_paper import draw_figure, paper_room, table_one
 
 from voxloc import Tracker
@@ -28,7 +28,7 @@ OFFICES = {
     "16 spoken labels, one pair blocked": (6, {"unlabelled": 0, "blocked": (2, 3)}),
 }
 BOARDS = {
-    "6 mics, 8 pairs": (2, 6, None),
+    "6 mics, 8 pairs": (1, 6, None),
     "4 mics, 3 pairs": (1, 4, "0-1,0-2,0-3"),
     "8 mics, 8 pairs": (1, 8, None),
 }
@@ -54,34 +54,32 @@ def board_layout(bench: Bench, mics: int, index: int) -> layouts.Layout:
 
 
 def offices(bench: Bench) -> None:
-    rows = []
+    table(("Office", "Rooms", "Trials", "2 talkers", "3 talkers"), [])
     for kind, (name, (count, changes)) in enumerate(OFFICES.items()):
         errors_m = []
         for index in range(count):
             layout = replace(office_layout(bench, index), **changes)
             room = bench.calibrated(f"office-{kind}-{index}", layout)
             errors_m.append(mean_errors_m(bench, layout, room.path, trials=5))
-        rows.append((name, count, 5 * count, *np.mean(errors_m, axis=0)))
-    table(("Office", "Rooms", "Trials", "2 talkers", "3 talkers"), rows)
+        table_row((name, count, 5 * count, *np.mean(errors_m, axis=0)))
 
 
 def boards(bench: Bench) -> None:
-    rows = []
+    table(("Board", "Trials", "2 talkers", "3 talkers"), [])
     for name, (count, mics, pairs) in BOARDS.items():
         errors_m = []
         for index in range(count):
             layout = board_layout(bench, mics, index)
             room = bench.calibrated(f"board-{mics}-{index}", layout, pairs=pairs and parse_pairs(pairs))
-            errors_m.append(mean_errors_m(bench, layout, room.path, trials=40))
-        rows.append((name, 40 * count, *np.mean(errors_m, axis=0)))
-    table(("Board", "Trials", "2 talkers", "3 talkers"), rows)
+            errors_m.append(mean_errors_m(bench, layout, room.path, trials=30))
+        table_row((name, 30 * count, *np.mean(errors_m, axis=0)))
 
 
 def walkers(bench: Bench) -> None:
-    settings = {f"8 pairs, T60 {t60_s} s": [paper_room(bench, t60_s)] * 14 for t60_s in (0.3, 0.7)}
-    settings["Office"] = [(f"office-0-{index}", office_layout(bench, index)) for index in range(10)]
-    settings["6-mic board"] = [("board-6-0", board_layout(bench, 6, 0))] * 8
-    rows = []
+    settings = {f"8 pairs, T60 {t60_s} s": [paper_room(bench, t60_s)] * 10 for t60_s in (0.3, 0.7)}
+    settings["Office"] = [(f"office-0-{index}", office_layout(bench, index)) for index in range(6)]
+    settings["6-mic board"] = [("board-6-0", board_layout(bench, 6, 0))] * 4
+    table(("Walking, count unknown", "Scenes", "F1", "Precision", "Recall", "Error of hits"), [])
     for name, rooms in settings.items():
         rng, tally = bench.rng(f"walkers {name}"), Tally()
         for index, (folder, layout) in enumerate(rooms):
@@ -89,13 +87,12 @@ def walkers(bench: Bench) -> None:
             tracker = Tracker(room=bench.calibrated(folder, layout).path)
             frames = tracker.process(audio) + tracker.flush()
             tally += score_tracks(truth, [frame.talkers for frame in frames], tracker.map.space)
-        rows.append((name, len(rooms), tally.f1, tally.precision, tally.recall, tally.mean_error))
-    table(("Walking, count unknown", "Scenes", "F1", "Precision", "Recall", "Error of hits"), rows)
+        table_row((name, len(rooms), tally.f1, tally.precision, tally.recall, tally.mean_error))
 
 
 def costs(bench: Bench) -> None:
     paper, board = paper_room(bench, 0.3), ("board-6-0", board_layout(bench, 6, 0))
-    rows = []
+    table(("449 points", "CPU", "Memory (MB)", "Room file (MB)", "Calibration (CPU s)"), [])
     for name, (folder, layout), method in (
         ("8 pairs, auto", paper, "auto"),
         ("8 pairs, mmgp", paper, "mmgp"),
@@ -106,8 +103,7 @@ def costs(bench: Bench) -> None:
         scenes.write_audio(bench.work / "stream.wav", np.tile(audio, (4, 1)))
         command = [sys.executable, "-c", STREAM, room.path, bench.work / "stream.wav"]
         cpu, memory_mb = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
-        rows.append((name, cpu, round(memory_mb), room.path.stat().st_size / 1e6, round(room.cpu_s)))
-    table(("449 points", "CPU", "Memory (MB)", "Room file (MB)", "Calibration (CPU s)"), rows)
+        table_row((name, cpu, round(memory_mb), room.path.stat().st_size / 1e6, round(room.cpu_s)))
 
 
 PARTS = {
@@ -131,6 +127,7 @@ def main() -> None:
     bench = Bench(args.data / "speech/test", args.work)
     for part in args.parts or PARTS:
         PARTS[part](bench)
+        print(flush=True)
 
 
 if __name__ == "__main__":

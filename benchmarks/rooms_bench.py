@@ -79,5 +79,9 @@ def mean_errors_m(bench: Bench, layout: Layout, room: Path, trials: int) -> list
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
-    print(flush=True)
+        table_row(row)
+
+
+def table_row(row: Sequence[object]) -> None:
+    cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+    print("|", " | ".join(cells), "|", flush=True)

@@ -8,8 +8,9 @@ from voxloc.rooms.model import Room
 # Weights count half seconds of clear speech.
 _MEMORY = 12.0
 _ENOUGH = 2.5
+_ENOUGH_REFLECTIONS = 7.0  # overlapping talkers spoil this fit for seconds at a time
 # A fit has failed once its mean is this far under the limit, over the root of its weight.
-_PAIR_LIMIT, _REFLECTION_LIMIT, _MARGIN = 0.7, 0.5, 0.6
+_PAIR_LIMIT, _REFLECTION_LIMIT, _MARGIN = 0.7, 0.45, 0.6
 # With several pairs wrong, some position suits each of them half the time. Their mean gives it away.
 _OVERALL_LIMIT, _OVERALL_MARGIN = 0.85, 0.4
 _FIX = "Check the cables, or run voxloc calibrate again if a microphone has moved."
@@ -44,6 +45,7 @@ class FitCheck:
         self._weight = kept * self._weight + weight
         margin = np.where(self._failed, 0.4, 1.0) * _MARGIN * np.sqrt(self._weight)
         failed = (self._weight > _ENOUGH) & (self._total < self._limits * self._weight - margin)
+        failed[-1] &= self._weight[-1] > _ENOUGH_REFLECTIONS
         adrift = self._all_adrift()
         if adrift != self._adrift or (failed != self._failed).any():
             self._failed, self._adrift = failed, adrift
