@@ -14,7 +14,7 @@ from voxloc_deploy.releases import RELEASES
 
 def main(cache: Path, names: list[str]) -> int:
     failures = 0
-    for name in names or reversed(RELEASES):
+    for name in names or list(RELEASES)[::-1]:
         print(f"\n{name}")
         root = cache / f"root-{name}"
         if not root.exists():
