@@ -85,6 +85,9 @@ class Tracker:
         # A summary ranks the talkers by what was really heard, so its tracks never fill up a count.
         self._tracks = Tracks(self.map.space, self.map.tracking, None if summary else talkers)
         self.usable = np.ones(mics, bool)  # the microphones that are in use
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt's
+        # M_MMAP_THRESHOLD). Otherwise every batch's arrays fault in anew, at a fifth of a file's time.
+        np.empty(8_000_000, np.uint8)
         self.reset()
 
     def reset(self) -> None:
