@@ -46,7 +46,7 @@ class Baseline:
 
     def __init__(self, layout: layouts.Layout) -> None:
         self._pairs = layout.pairs
-        self._floor = Floor(*layout.area_m[0], 0.1, 21, 21)
+        self._floor = Floor(*(layout.area_m[0] - 0.1), 0.1, 23, 23)
         mics_m = layout.mics_m - (0, 0, layout.height_m)
         delay_s = path_differences_m(mics_m, np.array(layout.pairs), cells_m(self._floor)) / SOUND_M_PER_S
         phase = -2 * np.pi * IRTF_STFT.frequencies_hz[:, None, None] * delay_s
@@ -57,6 +57,8 @@ class Baseline:
         phases = unit(pair_spectra(spectra, self._pairs)[0]).transpose(2, 0, 1)
         log_likelihood = 2 * np.concatenate([phases.real, phases.imag], axis=2) @ self._centroids
         weights = mixture_weights(likelihood_ratio(log_likelihood.reshape(-1, self._floor.cells)), 10)
+        # Reverberation piles weight on the grid's edge, so the edge lies outside the area and is dropped.
+        weights = np.pad(weights.reshape(23, 23)[1:-1, 1:-1], 1).ravel()
         found = [peak.place for peak in find_peaks(weights, self._floor, 0.0, 0.25, len(talkers_m))]
         return pairing_error(self._floor, talkers_m[:, :2] @ [1, 1j], np.resize(found, len(talkers_m)))
 
