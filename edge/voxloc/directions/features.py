@@ -53,16 +53,17 @@ class Features:
         self._band_sum = (np.eye(self._bands) / np.sqrt(widths)).astype(np.float32)[self._band]
         halves = np.repeat(widths // 2, 2)
         self._half_band_mean = np.repeat(np.diag(1 / halves).astype(np.float32), halves, axis=0)
-        self.reset()
+        self.use(np.ones(len(mics_m), bool))
 
     def reset(self) -> None:
         self._onsets.reset()
-        self.use(np.ones(len(self._mics_m), bool))
+        if self._used is not None:
+            self.use(np.ones(len(self._mics_m), bool))
 
     def use(self, mics: np.ndarray) -> None:
         """mics: (mics,) bool, at least two of them true."""
         settings, mics_m = self.settings, self._mics_m[mics]
-        self._used = None if mics.all() else mics.nonzero()[0]
+        self._used: np.ndarray | None = None if mics.all() else mics.nonzero()[0]
         self._first, self._second = np.triu_indices(len(mics_m), 1)
         frequency_hz = settings.stft.frequencies_hz.reshape(-1, settings.shared_bins).mean(axis=1)
         self._table = steering_table(

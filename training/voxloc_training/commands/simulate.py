@@ -5,16 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from tqdm import trange
 
 from voxloc.arrays import load_array
-from voxloc.clock import RATE_HZ
 from voxloc.errors import VoxlocError
 from voxloc.files import atomic_path
 from voxloc.options import number, whole_number
 from voxloc.tracks import MAX_TALKERS
 from voxloc_training.rooms import simulate_command as simulate_room
+from voxloc_training.rooms.scenes import write_audio
 from voxloc_training.simulation.corpus import load_clips
 from voxloc_training.simulation.geometry import random_array
 from voxloc_training.simulation.mixer import Scene
@@ -70,8 +69,7 @@ def _simulate_directions(args: argparse.Namespace) -> int:
 def write_scene(stem: Path, scene: Scene) -> None:
     """Writes the audio, the array file and, last of all, the truth."""
     # FLAC holds at most eight channels.
-    with atomic_path(stem.with_suffix(".flac" if len(scene.mics_m) <= 8 else ".wav")) as partial:
-        soundfile.write(partial, scene.audio, RATE_HZ)
+    write_audio(stem.with_suffix(".flac" if len(scene.mics_m) <= 8 else ".wav"), scene.audio)
     array_path = stem.with_suffix(".toml")
     with atomic_path(array_path) as partial:
         partial.write_text(f"mics = {scene.mics_m.round(7).tolist()}\n")
