@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scipy.signal import oaconvolve
 
 from voxloc.arrays import load_array
 from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES
@@ -18,11 +17,13 @@ from voxloc_training.simulation.activity import gate, speaking_steps
 from voxloc_training.simulation.corpus import excerpt, unit_power
 from voxloc_training.simulation.geometry import Shoebox, random_array
 from voxloc_training.simulation.mixer import Scene
+from voxloc_training.simulation.moving import convolve
 from voxloc_training.simulation.scenes import SceneSettings, make_scene, render_scene
 from voxloc_training.simulation.stage import EARLY_TAPS, Stage
 
 Maker = Callable[[np.random.Generator, int, list[np.ndarray], Path], Scene]
 _STEPS = round(6 / STEP_S)
+_POSTER_TRIANGLE = Path(__file__).with_name("poster-triangle.toml")
 
 
 def _board(rng: np.random.Generator, index: int) -> np.ndarray:
@@ -74,6 +75,31 @@ def triangle(rng: np.random.Generator, index: int, speech: list[np.ndarray], dat
     return make_scene(rng, speech, random_array(rng, 3, rng.uniform(0.2, 0.25), "ring"), settings)
 
 
+def walking(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """The poster's first case: talkers who move while they speak."""
+    return _strolls(rng, 1 + index % 2, speech, while_speaking=True)
+
+
+def pausing(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """The poster's second case: talkers who move only between utterances."""
+    return _strolls(rng, 1 + index % 2, speech, while_speaking=False)
+
+
+def _strolls(rng: np.random.Generator, count: int, speech: list[np.ndarray], while_speaking: bool) -> Scene:
+    """9 s around the poster's triangle, at 10 to 30° a second. Utterances of 3 s lie 1.5 s apart."""
+    time_s = np.arange(3 * _STEPS // 2) * STEP_S
+    on = (time_s + rng.uniform(0, 4.5, (count, 1))) % 4.5 < 3
+    voices = rng.choice(len(speech), count, replace=False)
+    dry = [
+        excerpt(rng, speech[voice], len(time_s) * STEP_SAMPLES) * gate(spells)
+        for voice, spells in zip(voices, on, strict=True)
+    ]
+    starts_deg = rng.uniform(0, 360) + np.array([[0], [rng.uniform(60, 300)]])[:count]
+    speeds_deg_s = rng.uniform(10, 30, (count, 1)) * rng.choice([-1, 1], (count, 1))
+    azimuths_deg = starts_deg + speeds_deg_s * STEP_S * np.cumsum(~on | while_speaking, axis=1)
+    return render_scene(rng, dry, azimuths_deg, load_array(_POSTER_TRIANGLE).mics_m, SceneSettings(fan=0))
+
+
 def _still(
     rng: np.random.Generator,
     speech: list[np.ndarray],
@@ -89,7 +115,7 @@ def _still(
     ]
     audio = 0.1 * noise.diffuse(rng, mics_m, samples, -3) + 0.01 * rng.standard_normal((len(mics_m), samples))
     for voice, response in zip(dry, responses, strict=True):
-        audio += unit_power(oaconvolve(voice[None], response, axes=1)[:, :samples])
+        audio += unit_power(convolve(voice, response))
     speaking = np.array([speaking_steps(voice) for voice in dry])
     truth = Truth(
         np.repeat(azimuths_deg[:, None], _STEPS, axis=1), speaking, conditions={"talkers": len(dry)}

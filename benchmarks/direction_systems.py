@@ -1,6 +1,7 @@
 """voxloc and its peers behind one interface: a scene in, and for each setting its reports out."""
 
 import itertools
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from voxloc.peaks import find_peaks
 from voxloc.spaces import Circle
 from voxloc.spectra import Stft, StftSettings
 from voxloc.summary import Summary
+from voxloc.truth import Truth
 from voxloc_training.simulation.mixer import Scene
 
 CIRCLE = Circle(72)
@@ -110,3 +112,15 @@ def _summarize(reports: list[list[Talker]]) -> list[Talker]:
     for talkers in reports:
         summary.add(talkers)
     return summary.talkers(None)
+
+
+def _time_classic(name: str, audio: str, mics: str, report: str) -> None:
+    """Writes the CPU seconds of the estimator's cheapest setting, for two talkers."""
+    samples = np.load(audio)
+    speaking = np.ones((2, len(samples) // STEP_SAMPLES), bool)
+    results = classic(name)(Scene(samples, np.load(mics), Truth(np.zeros(speaking.shape), speaking)))
+    Path(report).write_text(str(min(result.cpu_s for result in results.values())))
+
+
+if __name__ == "__main__":
+    _time_classic(*sys.argv[1:])

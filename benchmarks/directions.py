@@ -2,11 +2,14 @@
 
 DATA holds speech/test, rirs and recordings; docs/results.md describes them.
 A peer is given, for each set of scenes, whichever of its settings scores best on that set.
-ODAS's CPU here includes its start-up for each scene; speed.py compares CPU fairly.
+The CPU of a set includes ODAS's start-up for each scene. The part `cost` compares CPU and memory fairly.
 """
 
 import argparse
 import json
+import sys
+import tempfile
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,9 +19,13 @@ import direction_scenes as sets
 import direction_systems as systems
 import numpy as np
 import soundfile
+import speed
 from direction_systems import CIRCLE, Result, System
+from odas import run_measured
+from tables import table, table_row
 from tqdm import tqdm
 
+from voxloc.arrays import load_array
 from voxloc.clock import RATE_HZ, STEP_SAMPLES
 from voxloc.directions.map import TRACKING
 from voxloc.truth import Truth
@@ -29,6 +36,9 @@ from voxloc_training.simulation.mixer import Scene
 SUMMARY_TOLERANCE_DEG = 10.0
 # Each set's share of --scenes.
 SHARES = {sets.simulated: 1, sets.measured: 0.2, sets.solid: 0.2, sets.crossing: 0.1, sets.triangle: 0.1}
+POSTER_SHARES = {sets.walking: 0.15, sets.pausing: 0.15}
+CLASSIC = {"SRP": "SRP", "MUSIC": "NormMUSIC"}  # pyroomacoustics' names
+COST_BOARDS = speed.BOARDS[1:4]
 
 
 @dataclass
@@ -88,7 +98,7 @@ def run_set(name: str, scenes: Iterable[Scene], contenders: dict[str, System]) -
     """Prints the set's table. Returns each system's rows."""
     whole = name in ("triangle", "recordings")
     if whole:
-        contenders = {key: system for key, system in contenders.items() if key not in ("SRP", "MUSIC")}
+        contenders = {key: system for key, system in contenders.items() if key not in CLASSIC}
     rows: dict = defaultdict(
         lambda: defaultdict(lambda: defaultdict(lambda: Score(Tally(), Tally(), Tally())))
     )
@@ -98,30 +108,70 @@ def run_set(name: str, scenes: Iterable[Scene], contenders: dict[str, System]) -
                 scored = score(scene, result)
                 for group in groups(scene.truth):
                     rows[system][setting][group] += scored
+    judged = "summary" if whole else "tracked"
+    chosen = {
+        system: max(settings, key=lambda setting: getattr(settings[setting]["all"], judged).f1)
+        for system, settings in rows.items()
+    }
+    best = {system: rows[system][setting] for system, setting in chosen.items()}
     print(f"\n## {name}")
-    best = {}
-    for system, settings in rows.items():
-        setting = max(
-            settings, key=lambda s: getattr(settings[s]["all"], "summary" if whole else "tracked").f1
-        )
-        best[system] = settings[setting]
-        total = best[system]["all"]
-        tracked, summary = total.tracked, total.summary
-        if whole:
-            line = f"summary F1 {summary.f1:.3f}  found {summary.hits}"
-            line += f"  missed {summary.missed}  false {summary.false}  error {summary.mean_error:.1f}°"
-        else:
-            line = f"F1 {tracked.f1:.3f}  accuracy {total.known.recall:.3f}"
-            line += f"  error {tracked.mean_error:.1f}°  notice {tracked.mean_notice_s:.2f} s"
-            line += f"  switches {tracked.switches}" * (system not in ("SRP", "MUSIC"))
-        print(f"{system:<22}{line}  CPU {total.cpu_s / total.audio_s:.4f}  {setting}")
-    if name == "simulated":
-        print(f"\n{'F1':<18}" + "".join(f"{system:>22}" for system in best))
-        for group in sorted(
-            best["voxloc"], key=lambda group: ((group[0].isdigit() and group[2:]) or group[:3], group)
-        ):
-            print(f"{group:<18}" + "".join(f"{each[group].tracked.f1:>22.3f}" for each in best.values()))
+    if whole:
+        table(("System", "Summary F1", "Found", "Missed", "False", "Error"), [])
+        for system, found in ((system, each["all"].summary) for system, each in best.items()):
+            table_row((system, found.f1, found.hits, found.missed, found.false, f"{found.mean_error:.1f}°"))
+    else:
+        table(("Scenes", "System", "F1", "Accuracy", "Error", "Switches", "Notice", "CPU"), [])
+        for group in sorted(best["voxloc"], key=group_order) if name == "simulated" else ["all"]:
+            for system, each in best.items():
+                table_row((group, system, *cells(each[group], has_ids=system not in CLASSIC)))
+    print("", *(f"{system}: {setting}" for system, setting in chosen.items() if setting), sep="\n")
     return best
+
+
+def group_order(group: str) -> tuple[str, str]:
+    kind = group.split()[-1] if group[0].isdigit() or group.endswith(("moves", "machine")) else group[:3]
+    return "" if group == "all" else kind, group
+
+
+def cells(total: Score, has_ids: bool) -> tuple[object, ...]:
+    tracked = total.tracked
+    return (
+        tracked.f1,
+        total.known.recall,
+        f"{tracked.mean_error:.1f}°",
+        tracked.switches if has_ids else "",
+        f"{tracked.mean_notice_s:.2f} s",
+        f"{total.cpu_s / total.audio_s:.4f}",
+    )
+
+
+def with_and_without_lookahead(name: str, model: Path | None) -> dict[str, System]:
+    return {
+        name: systems.voxloc(model=model),
+        f"{name}, no look-ahead": systems.voxloc(model=model, latency_ms=32),
+    }
+
+
+def rival(model: Path) -> dict[str, System]:
+    with zipfile.ZipFile(model) as archive:
+        card = json.loads(archive.read("model.json"))["card"]
+    minutes = card["training_cpu_s"] / 60
+    return with_and_without_lookahead(f"{model.stem} ({minutes:.0f} CPU min of training)", model)
+
+
+def classic_cost() -> None:
+    """Each in a process of its own, so that its memory is its own."""
+    table(("Microphones", "System", "CPU", "MB"), [])
+    with tempfile.TemporaryDirectory() as folder:
+        audio, mics, report = (Path(folder, name) for name in ("audio.npy", "mics.npy", "cpu"))
+        for board in COST_BOARDS:
+            mics_m = load_array(board).mics_m
+            np.save(audio, speed.board_audio(board, speed.SHORT_S))
+            np.save(mics, mics_m)
+            for system, name in CLASSIC.items():
+                usage = run_measured([sys.executable, systems.__file__, name, audio, mics, report])
+                cpu = float(report.read_text()) / speed.SHORT_S
+                table_row((len(mics_m), system, cpu, round(usage.memory_mb)))
 
 
 def targets(results: dict[str, dict[str, dict[str, Score]]]) -> Iterator[tuple[str, bool]]:
@@ -156,7 +206,7 @@ def targets(results: dict[str, dict[str, dict[str, Score]]]) -> Iterator[tuple[s
 
 
 def main() -> int:
-    names = [maker.__name__ for maker in SHARES] + ["recordings"]
+    names = [maker.__name__ for maker in SHARES | POSTER_SHARES] + ["recordings", "cost"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument(
@@ -166,31 +216,44 @@ def main() -> int:
     parser.add_argument("--odaslive", type=Path, help="score ODAS too: its program, inside its checkout")
     parser.add_argument("--classic", action="store_true", help="score SRP and MUSIC too, which is slow")
     parser.add_argument("--model", type=Path)
+    parser.add_argument(
+        "--rivals",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="MODEL",
+        help="more models for the poster's sets",
+    )
+    parser.add_argument("--cost-seconds", type=float, default=3600, help="of audio, for the part `cost`")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cache", type=Path, default=Path("runs/scenes"))
     args = parser.parse_args()
-    contenders = {
-        "voxloc": systems.voxloc(model=args.model),
-        "voxloc, no look-ahead": systems.voxloc(model=args.model, latency_ms=32),
-    }
+    contenders = with_and_without_lookahead("voxloc", args.model)
     if args.odaslive:
         contenders["ODAS"] = systems.odas(args.odaslive)
     if args.classic:
-        contenders |= {"SRP": systems.classic("SRP"), "MUSIC": systems.classic("NormMUSIC")}
+        contenders |= {system: systems.classic(name) for system, name in CLASSIC.items()}
+    rivals = {name: system for model in args.rivals for name, system in rival(model).items()}
     speech = load_clips(args.data / "speech/test")
     scenes = {
         maker.__name__: sets.scenes(
             maker, round(share * args.scenes), args.seed, speech, args.data, args.cache
         )
-        for maker, share in SHARES.items()
+        for maker, share in (SHARES | POSTER_SHARES).items()
     } | {"recordings": recordings(args.data)}
-    outcomes = dict(targets({name: run_set(name, scenes[name], contenders) for name in args.sets}))
-    print(
-        "\n## targets",
-        *(f"{'met   ' if met else 'MISSED'} {name}" for name, met in outcomes.items()),
-        sep="\n",
-    )
-    return 0 if all(outcomes.values()) else 1
+    posters = [maker.__name__ for maker in POSTER_SHARES]
+    results = {
+        name: run_set(name, scenes[name], contenders | (rivals if name in posters else {}))
+        for name in args.sets
+        if name in scenes
+    }
+    outcomes = dict(targets(results))
+    if "cost" in args.sets:
+        print("\n## cost")
+        outcomes |= dict(speed.directions(COST_BOARDS, args.cost_seconds, args.odaslive))
+        if args.classic:
+            classic_cost()
+    return speed.verdict(outcomes)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from rooms_bench import Bench, mean_errors_m, table, table_row
+from rooms_bench import Bench, mean_errors_m
 from rooms_paper import draw_figure, paper_room, table_one
+from tables import table, table_row
 
 from voxloc import Tracker
 from voxloc.clock import STEP_S
@@ -127,7 +128,6 @@ def main() -> None:
     bench = Bench(args.data / "speech/test", args.work)
     for part in args.parts or PARTS:
         PARTS[part](bench)
-        print(flush=True)
 
 
 if __name__ == "__main__":

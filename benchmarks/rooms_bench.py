@@ -1,7 +1,6 @@
-"""What the parts of the rooms benchmark share: calibrated rooms, trials and tables."""
+"""What the parts of the rooms benchmark share: calibrated rooms and trials."""
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,13 +74,3 @@ def mean_errors_m(bench: Bench, layout: Layout, room: Path, trials: int) -> list
             errors_m.append(summary_error_m(tracker, scenes.capture(rng, wet), talkers_m))
         means_m.append(float(np.mean(errors_m)))
     return means_m
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        table_row(row)
-
-
-def table_row(row: Sequence[object]) -> None:
-    cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
-    print("|", " | ".join(cells), "|", flush=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scipy import fft
 
 from voxloc.clock import RATE_HZ, SOUND_M_PER_S, STEP_S, STEP_SAMPLES
 from voxloc.files import atomic_path
@@ -15,7 +14,7 @@ from voxloc_training.rooms.layouts import Layout
 from voxloc_training.rooms.responses import room_responses
 from voxloc_training.simulation.activity import gate, speaking_steps
 from voxloc_training.simulation.corpus import excerpt, unit_power
-from voxloc_training.simulation.moving import convolve_moving
+from voxloc_training.simulation.moving import convolve, render_path
 
 SNR_DB = 20.0
 TRIAL_STEPS = 94  # 3 s
@@ -31,12 +30,6 @@ def respond(layout: Layout, source_m: np.ndarray, length_s: float | None = None)
         direct_s = np.linalg.norm(layout.mics_m[mic] - source_m) / SOUND_M_PER_S
         responses[mic, : int((direct_s + 0.025) * RATE_HZ)] = 0
     return responses
-
-
-def convolve(dry: np.ndarray, responses: np.ndarray) -> np.ndarray:
-    """dry: (samples,); responses: (mics, taps). Returns (mics, samples)."""
-    size = fft.next_fast_len(len(dry) + responses.shape[1], real=True)
-    return fft.irfft(fft.rfft(dry, size) * fft.rfft(responses, size), size)[:, : len(dry)]
 
 
 def capture(rng: np.random.Generator, wet: np.ndarray, snr_db: float = SNR_DB) -> np.ndarray:
@@ -113,21 +106,13 @@ def draw_walks_m(
 
 
 def _walking(layout: Layout, dry: np.ndarray, path_m: np.ndarray) -> np.ndarray:
-    """The first 50 ms of the response follow the talker step by step. The rest fades between waypoints."""
-    if not np.ptp(path_m, axis=0).any():
-        return convolve(dry, respond(layout, path_m[0]))
-    early = np.array([respond(layout, source_m, _EARLY_S) for source_m in path_m])
-    wet = convolve_moving(dry, early)
-    waypoints = np.linspace(0, len(path_m) - 1, 2 + len(path_m) // _WAYPOINT_STEPS).round().astype(int)
-    for step in np.unique(waypoints):
-        late = respond(layout, path_m[step])
-        late[:, : early.shape[2]] -= early[step, :, : late.shape[1]]
-        # Reverberation from two waypoints is uncorrelated, so their powers must add up to one.
-        share = np.interp(np.arange(len(dry)) / STEP_SAMPLES, waypoints, waypoints == step)
-        first, last = np.flatnonzero(share)[[0, -1]]
-        piece = np.pad((dry * np.sqrt(share))[first:last].astype(np.float32), (0, late.shape[1]))
-        wet[:, first : first + len(piece)] += convolve(piece, late)[:, : len(dry) - first]
-    return wet
+    return render_path(
+        dry,
+        path_m,
+        lambda sources_m: np.array([respond(layout, source_m, _EARLY_S) for source_m in sources_m]),
+        lambda source_m: respond(layout, source_m),
+        2 + len(path_m) // _WAYPOINT_STEPS,
+    )
 
 
 def render_scene(

@@ -28,6 +28,7 @@ from voxloc_training.rooms.layouts import Layout, random_layout
 from voxloc_training.simulation import noise
 from voxloc_training.simulation.activity import gate
 from voxloc_training.simulation.corpus import load_clips, unit_power
+from voxloc_training.simulation.moving import convolve
 
 _FIRST, _SECOND = 20, 12
 _SCENE_STEPS = 48
@@ -52,7 +53,7 @@ def make_example(rng: np.random.Generator, speech: list[np.ndarray]) -> Example:
     wet = scenes.still_talkers(rng, speech, responses, steps=_SCENE_STEPS, gains=gains)
     samples = wet.shape[1]
     if rng.random() < 0.25:
-        machine = scenes.convolve(
+        machine = convolve(
             noise.machine(rng, samples), scenes.respond(layout, layout.draw_talkers_m(rng, 1)[0], 0.25)
         )
         wet = unit_power(wet) * gate(np.arange(_SCENE_STEPS) > rng.uniform(-1, 0.7) * _SCENE_STEPS)

@@ -1,12 +1,11 @@
 """Shoebox acoustics by pyroomacoustics' image sources, for test scenes."""
 
 import numpy as np
-from scipy.signal import oaconvolve
 
-from voxloc.clock import RATE_HZ, SOUND_M_PER_S, STEP_S, STEP_SAMPLES
+from voxloc.clock import RATE_HZ, SOUND_M_PER_S, STEP_S
 from voxloc.errors import needs_extra
 from voxloc_training.simulation.geometry import Shoebox
-from voxloc_training.simulation.moving import convolve_moving
+from voxloc_training.simulation.moving import render_path
 
 with needs_extra("train"):
     import pyroomacoustics
@@ -38,23 +37,12 @@ def responses(
 
 
 def render(room: Shoebox, mics_m: np.ndarray, dry: np.ndarray, path_m: np.ndarray) -> np.ndarray:
-    """dry: whole steps. path_m: (steps, 3), or (3,) for a still source. Returns (mics, samples).
-
-    A moving source's direct sound and early reflections follow it step by step.
-    Its reverberation fades between waypoints.
-    """
+    """dry: whole steps. path_m: (steps, 3), or (3,) for a still source. Returns (mics, samples)."""
     path_m = np.atleast_2d(path_m)
-    if not np.ptp(path_m, axis=0).any():
-        return oaconvolve(dry[None], responses(room, mics_m, path_m[:1])[0], axes=1)[:, : len(dry)]
-    early = responses(room, mics_m, path_m, _EARLY_ORDER)
-    wet = convolve_moving(dry, early)
-    count = 1 + int(np.ceil(len(path_m) * STEP_S / _LATE_EVERY_S))
-    waypoints = np.unique(np.linspace(0, len(path_m) - 1, count).round().astype(int))
-    for step in waypoints:
-        late = responses(room, mics_m, path_m[step : step + 1])[0]
-        shared = min(late.shape[1], early.shape[2])
-        late[:, :shared] -= early[step, :, :shared]
-        # Reverberation from two waypoints is uncorrelated, so it is their powers that must add up to one.
-        share = np.sqrt(np.interp(np.arange(len(dry)) / STEP_SAMPLES, waypoints, waypoints == step))
-        wet += oaconvolve((dry * share.astype(np.float32))[None], late, axes=1)[:, : len(dry)]
-    return wet
+    return render_path(
+        dry,
+        path_m,
+        lambda sources_m: responses(room, mics_m, sources_m, _EARLY_ORDER),
+        lambda source_m: responses(room, mics_m, source_m[None])[0],
+        1 + int(np.ceil(len(path_m) * STEP_S / _LATE_EVERY_S)),
+    )
