@@ -28,7 +28,7 @@ def pick_mics(block: np.ndarray, channels: tuple[int, ...]) -> np.ndarray:
             if block.dtype == np.int16
             else (block / full_scale - (block.dtype.kind == "u")).astype(np.float32)
         )
-    if block.size and not np.abs(block).max() <= _MAX_SAMPLE:
+    if not np.vdot(block, block) <= _MAX_SAMPLE**2:  # one quick pass clears nearly all audio
         block = np.where(np.abs(block) <= _MAX_SAMPLE, block, 0)
     return block.astype(np.float32, copy=False)
 

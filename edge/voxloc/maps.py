@@ -5,8 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
+from voxloc.health.layout import Layout
 from voxloc.spaces import Space
 from voxloc.spectra import StftSettings
+
+# For a profiler to wrap: each stage's name, its object and the name of its method, in order.
+Stages = list[tuple[str, object, str]]
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,11 @@ class Map(Protocol):
     space: Space
     tracking: TrackSettings
     channels: tuple[int, ...]  # the capture channel of each microphone that `process` expects
-    delay_steps: int  # at most the look-ahead that the map was given
+    layout: Layout  # which of them should sound alike
+    stride_steps: int  # `process` takes a multiple of this many steps
+    delay_steps: int  # with the wait for a stride's end, the look-ahead that the map was given
     health: tuple[str, ...]  # what the map finds wrong right now, in words for the user
+    steady_health: bool  # `health` never changes within a batch of steps
 
     def process(self, spectra: np.ndarray) -> np.ndarray:
         """spectra: (steps, frames, mics, bins) complex64. Returns (steps, cells) float32 in 0..1.
@@ -53,5 +60,7 @@ class Map(Protocol):
         All zeros means that the audio supports no place at all.
         """
 
+    def stages(self) -> Stages: ...
+
     def reset(self) -> None:
-        """Forgets all audio."""
+        """Forgets all audio, and uses all microphones again."""

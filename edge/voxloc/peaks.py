@@ -36,8 +36,8 @@ def find_peaks(scores: np.ndarray, space: Space, floor: float, separation: float
 
 def _vertex(left: float, middle: float, right: float) -> float:
     """The top of the Gaussian through three neighbouring scores, in cells from the middle one."""
-    middle = max(middle, _FLOOR)
-    drop_left = math.log(middle / max(left, _FLOOR))
-    drop_right = math.log(middle / max(right, _FLOOR))
+    middle += _FLOOR
+    drop_left = math.log(middle / (left + _FLOOR))
+    drop_right = math.log(middle / (right + _FLOOR))
     total = drop_left + drop_right
     return 0.5 * (drop_left - drop_right) / total if total > 0 else 0.0

@@ -32,7 +32,7 @@ class Profiler:
 
     def _wrap_stages(self) -> None:
         self._rate_hz = self._session.tracker.rate_hz
-        for name, (stage, method) in self._session.tracker.stages().items():
+        for name, stage, method in self._session.tracker.stages():
             if method not in vars(stage):
                 self._wrap(name, stage, method)
 
@@ -66,7 +66,7 @@ class Profiler:
             if session.latency_ms is not None:
                 self._latencies_ms.append(session.latency_ms + self._spent_ms["output"])
         self._spent_ms.clear()
-        self._audio_s = frames[-1].t + (session.tracker.map.delay_steps + 0.5) * STEP_S
+        self._audio_s = frames[-1].t + (session.tracker.latency.lookahead_steps + 0.5) * STEP_S
         self._cpu_s = time.process_time()
         if frames[-1].t >= self._seconds:
             self._stop()
@@ -88,7 +88,7 @@ class Profiler:
         keeps_up = (
             compute_ms.mean() < 1000 * STEP_S and session.dropped_s <= _MAX_DROPPED_SHARE * self._audio_s
         )
-        names = [*session.tracker.stages(), "output", "total"]
+        names = [*(name for name, _, _ in session.tracker.stages()), "output", "total"]
         return {
             "within_budget": bool(total["p99"] <= plan.budget_ms and keeps_up),
             "audio_s": round(self._audio_s, 2),

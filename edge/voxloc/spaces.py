@@ -45,7 +45,7 @@ class Circle:
         azimuth_deg = place.real
         if self.half:
             azimuth_deg = self.start_deg + abs(self.offset(self.start_deg, place))
-        return {"azimuth_deg": round(azimuth_deg % 360, 1) % 360}
+        return {"azimuth_deg": round(azimuth_deg * 10) % 3600 / 10}  # far faster than rounding to a digit
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -14,11 +13,10 @@ from voxloc.channels import MAX_CHANNELS, check_channel_count, pick_mics
 from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES, step_time_s
 from voxloc.errors import UsageError
 from voxloc.frames import Frame, Talker
-from voxloc.health.layout import Layout
 from voxloc.health.shift import may_shift
 from voxloc.health.stage import Health
 from voxloc.latency import DEFAULT_BUDGET_MS, plan_latency
-from voxloc.maps import Map
+from voxloc.maps import Map, Stages
 from voxloc.spectra import Stft
 from voxloc.steps import Stepper
 from voxloc.summary import Summary
@@ -76,15 +74,10 @@ class Tracker:
         self._channels = self.map.channels  # the capture channels that go into the steps
         self._captured = mics
         self._stepper = Stepper(rate_hz, mics)
-        self._health = Health(
-            Layout.of_array(self.map.channels, self.array.mics_m)
-            if self.array
-            else Layout.of_room(self.map.channels, cast("RoomMap", self.map).room.pairs)
-        )
+        self._health = Health(self.map.layout)
         self._stft = Stft(self.map.stft, mics)
         # A summary ranks the talkers by what was really heard, so its tracks never fill up a count.
         self._tracks = Tracks(self.map.space, self.map.tracking, None if summary else talkers)
-        self.usable = np.ones(mics, bool)  # the microphones that are in use
         # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt's
         # M_MMAP_THRESHOLD). Otherwise every batch's arrays fault in anew, at a fifth of a file's time.
         np.empty(8_000_000, np.uint8)
@@ -92,17 +85,21 @@ class Tracker:
 
     def reset(self) -> None:
         """Starts a new stream: time and ids begin again."""
-        if not self.usable.all():
-            self.map.use(np.ones_like(self.usable))
         for stage in (self._stepper, self._health, self._stft, self.map, self._tracks):
             stage.reset()
         self._summary = Summary(self.map) if self._summarize else None
-        self.usable = self._health.monitor.usable
+        self.usable: np.ndarray = self._health.monitor.usable  # the microphones that are in use
         self._findings: tuple[str, ...] = ()
         self._ended: dict[str, int] = {}  # the last step at which each past finding held
         self._latest = np.zeros((STEP_SAMPLES, len(self.map.channels)), np.float32)
-        self._first_step = 0  # of the audio since the last gap
-        self._step = -self.map.delay_steps  # the step that the map's next row describes
+        self._step = 0  # the next one to arrive
+        self._resume(0)
+
+    def _resume(self, first_step: int) -> None:
+        self._first_step = first_step  # of the audio since the last gap
+        self._row_step = self._step - self.map.delay_steps  # the step that the map's next row describes
+        self._begun = self._latest[:0]  # the samples of a stride that is not yet whole
+        self._made: list[Frame] = []  # a stride's frames come at once, and are given one for each step
 
     def process(self, block: np.ndarray) -> list[Frame]:
         """block: (samples, channels), floats or PCM integers, any length. Returns the frames now complete."""
@@ -118,17 +115,16 @@ class Tracker:
         """
         step, lead_samples = divmod(round(time_s * RATE_HZ), STEP_SAMPLES)
         silence = np.zeros(self.map.space.cells, np.float32)
-        for _ in range(min(step - max(self._step, self._first_step), _LONGEST_PAUSE_STEPS)):
+        for _ in range(min(step - max(self._row_step, self._first_step), _LONGEST_PAUSE_STEPS)):
             self._tracks.step(silence)
         self._stepper.reset(lead_samples)
-        self._first_step = max(step, self._step)
-        self._step = step - self.map.delay_steps
+        self._step = step
+        self._resume(max(step, self._row_step))
 
     def set_rate(self, rate_hz: int) -> None:
         """The blocks that follow have this sample rate. The look-ahead changes if the budget demands it."""
         if rate_hz == self.rate_hz:
             return
-        next_step = self._step + self.map.delay_steps
         before, self.latency = self.latency, plan_latency(self.latency.budget_ms, rate_hz)
         self.rate_hz = rate_hz
         self._stepper = Stepper(rate_hz, len(self._channels))
@@ -136,11 +132,11 @@ class Tracker:
             self.map = self._make_map(self.latency.lookahead_steps)
             self.map.use(self.usable)
             self._summary = Summary(self.map) if self._summarize else None
-        self.skip_to(next_step * STEP_S)
+        self.skip_to(self._step * STEP_S)
 
     def flush(self) -> list[Frame]:
         """Ends the stream. Returns the frames that were waiting for their look-ahead."""
-        silence = np.zeros((self.map.delay_steps * STEP_SAMPLES, len(self.map.channels)), np.float32)
+        silence = np.zeros((self.latency.lookahead_steps * STEP_SAMPLES, len(self.map.channels)), np.float32)
         rest = self._stepper.process(np.zeros((0, len(self._channels)), np.float32), last=True)
         return self._frames(rest) + self._track(silence)
 
@@ -154,20 +150,14 @@ class Tracker:
         """(mics,): each microphone's level in the latest step, relative to full scale."""
         return 10 * np.log10(self._latest.var(axis=0) + 1e-12)
 
-    def stages(self) -> dict[str, tuple[object, str]]:
-        """Each stage's object and the name of its method, in order, for a profiler to wrap."""
-        if self.array:
-            parts = vars(self.map)
-            inner = {"features": (parts["_features"], "process"), "network": (parts["_engine"], "step")}
-        else:
-            inner = {"map": (self.map, "process")}
-        return {
-            "resampling": (self._stepper, "process"),
-            "health": (self._health, "look"),
-            "spectra": (self._stft, "process"),
-            **inner,
-            "tracks": (self._tracks, "step"),
-        }
+    def stages(self) -> Stages:
+        return [
+            ("resampling", self._stepper, "process"),
+            ("health", self._health, "look"),
+            ("spectra", self._stft, "process"),
+            *self.map.stages(),
+            ("tracks", self._tracks, "step"),
+        ]
 
     def _expect(self, captured: int) -> None:
         """A kit's channels may arrive shifted, so all of them go through the steps."""
@@ -190,23 +180,31 @@ class Tracker:
         return frames
 
     def _track(self, samples: np.ndarray) -> list[Frame]:
-        frames: list[Frame] = []
-        if not len(samples):
-            return frames
-        spectra = self._stft.process(samples)
-        # A room's findings can change at any step, so its map takes the steps one at a time.
-        for batch in (spectra,) if self.array else spectra[:, None]:
+        self._step += len(samples) // STEP_SAMPLES
+        if len(self._begun):
+            samples = np.concatenate((self._begun, samples))
+        whole = len(samples) - len(samples) % (self.map.stride_steps * STEP_SAMPLES)
+        self._begun = samples[whole:].copy()  # the caller may reuse its buffer
+        if whole:
+            self._make_frames(self._stft.process(samples[:whole]))
+        early = self._row_step - (self._step - self.latency.lookahead_steps)
+        due = max(0, len(self._made) - early)
+        frames, self._made = self._made[:due], self._made[due:]
+        return frames
+
+    def _make_frames(self, spectra: np.ndarray) -> None:
+        for batch in (spectra,) if self.map.steady_health else spectra[:, None]:
             rows = self.map.process(batch)
             if (findings := self._health.findings + self.map.health) != self._findings:
                 self._tell(findings)
-            for scores in rows:
-                if self._step >= self._first_step:
+            for row in range(len(rows)):
+                if self._row_step >= self._first_step:
+                    scores = rows[row]
                     talkers = self._tracks.step(scores)
-                    frames.append(Frame(step_time_s(self._step), talkers, scores, findings))
+                    self._made.append(Frame(step_time_s(self._row_step), talkers, scores, findings))
                     if self._summary:
                         self._summary.add(talkers)
-                self._step += 1
-        return frames
+                self._row_step += 1
 
     def _tell(self, findings: tuple[str, ...]) -> None:
         """Logs what is new. A finding that comes back soon is not new."""

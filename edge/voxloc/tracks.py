@@ -27,7 +27,7 @@ _PASSING_STEPS = 40
 _SURE_STEPS = 15  # both must have been heard for this long
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Track:
     """A constant-velocity Kalman filter. Variances are relative to that of a peak's place."""
 
@@ -81,8 +81,9 @@ class Tracks:
         peaks = find_peaks(scores, self.space, floor, settings.separation, self.count or MAX_TALKERS)
         if peaks and peaks[0].score >= settings.off_score:
             self._assign(peaks)
+        fields = self.space.fields
         return [
-            Talker(track.id, round(track.score, 2), **self.space.fields(track.place))
+            Talker(track.id, round(track.score * 100) / 100, **fields(track.place))
             for track in self._speaking()
         ]
 
@@ -92,40 +93,50 @@ class Tracks:
         filling = self.count is not None and peaks[0].score >= settings.on_score
         matches = []
         for track in self._tracks:
-            pause_s = min(track.silent, _COAST_STEPS) * STEP_S
+            silent = track.silent
+            pause_s = (silent if silent < _COAST_STEPS else _COAST_STEPS) * STEP_S
             reach = settings.gate + 0.15 * settings.max_speed * pause_s
-            going = filling or track.silent - track.hidden <= settings.hold_steps + 1
+            least = 0.0 if filling or silent - track.hidden <= settings.hold_steps + 1 else settings.on_score
             # Doubt grows with the pause, and a track that was barely heard may have been a false peak.
             doubt = 0.05 * pause_s + 2 / (3 + track.heard)
-            for index, peak in enumerate(peaks):
-                if going or peak.score >= settings.on_score:
-                    distance = abs(offset(track.course, peak.place))
-                    # The talker may have stopped or turned.
-                    distance = min(distance, abs(offset(track.place, peak.place)) + 0.4 * reach)
+            # The talker may have stopped or turned, which counts only once the course has run far ahead.
+            strayed = abs(track.course - track.place) > 0.4 * reach
+            for index, (place, score) in enumerate(peaks):
+                if score >= least:
+                    distance = abs(offset(track.course, place))
+                    if strayed:
+                        distance = min(distance, abs(offset(track.place, place)) + 0.4 * reach)
                     if distance < reach:
                         matches.append(((distance / reach) ** 2 + doubt, index, track.id, track))
+        matches.sort()
         free = dict(enumerate(peaks))
         paired: dict[int, tuple[_Track, Peak]] = {}
-        for _, index, _, track in sorted(matches):
-            if track.id not in paired and index in free:
-                paired[track.id] = track, free.pop(index)
+        for _, index, number, track in matches:
+            if number not in paired and index in free:
+                paired[number] = track, free.pop(index)
+        lost = [other for other in self._tracks if other.id not in paired and self._may_hide(other)]
         for track, peak in paired.values():
-            behind = [other for other in self._tracks if other.id not in paired and self._hides(track, other)]
-            for other in behind:
-                other.hidden = other.silent
-                other.place = other.course
-            self._follow(track, peak, bool(behind))
+            shared = False
+            for other in lost:
+                if self._hides(track, other):
+                    other.hidden, other.place, shared = other.silent, other.course, True
+            self._follow(track, peak, shared)
         for peak in free.values():
             if filling or peak.score >= max(settings.on_score, settings.first_score):
                 self._start(peak)
+
+    def _may_hide(self, track: _Track) -> bool:
+        return (
+            track.silent - track.hidden <= self.settings.hold_steps + 1
+            and track.silent <= _PASSING_STEPS
+            and track.heard >= _SURE_STEPS
+        )
 
     def _hides(self, front: _Track, back: _Track) -> bool:
         """Whether `back` has no peak only because the two are passing each other."""
         settings = self.settings
         return (
-            back.silent - back.hidden <= settings.hold_steps + 1
-            and back.silent <= _PASSING_STEPS
-            and min(front.heard, back.heard) >= _SURE_STEPS
+            front.heard >= _SURE_STEPS
             and abs(self.space.offset(front.course, back.course)) < _PASSING_SEPARATIONS * settings.separation
             and abs(front.speed - back.speed) > _PASSING_SPEED * settings.max_speed * STEP_S
         )
@@ -150,13 +161,14 @@ class Tracks:
         self._next_id += 1
 
     def _speaking(self) -> list[_Track]:
-        # A blip is soon forgotten; half a second of speech earns the whole memory.
-        self._tracks = [
-            track for track in self._tracks if track.silent <= min(_MEMORY_STEPS, 10 + track.heard**3)
-        ]
-        speaking = [
-            track for track in self._tracks if track.silent - track.hidden <= self.settings.hold_steps
-        ]
+        speaking, hold_steps = [], self.settings.hold_steps
+        for track in self._tracks.copy():
+            silent = track.silent
+            # A blip is soon forgotten; half a second of speech earns the whole memory.
+            if silent > 10 and (silent > _MEMORY_STEPS or silent > 10 + track.heard**3):
+                self._tracks.remove(track)
+            elif silent - track.hidden <= hold_steps:
+                speaking.append(track)
         wanted = self.count or MAX_TALKERS
         if len(speaking) > wanted or (self.count and 0 < len(speaking) < wanted):
             best = sorted(self._tracks, key=lambda track: (track.silent, -track.score))[:wanted]

@@ -37,15 +37,16 @@ def run(args: argparse.Namespace) -> int:
     with needs_extra("export"):
         from voxloc_export import graphs
         from voxloc_export.parity import check_parity
-        from voxloc_export.step import Step
+        from voxloc_export.step import make_step
         from voxloc_training.runs import Run
 
     trained = Run(args.run)
     recipe, progress = trained.load()
     network, examples = trained.network(), trained.validation()
-    step = Step(network).eval()
+    step = make_step(network)
     card: dict[str, object] = {
         "updates": progress["done"],
+        "training_cpu_s": round(progress["cpu_s"]),
         "seed": recipe.seed,
         "walks": recipe.gradual,
         "data": recipe.data,

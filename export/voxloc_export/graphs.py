@@ -1,4 +1,4 @@
-"""Converts a streaming step to int8 ONNX and TFLite graphs, whose activations are scaled as they come."""
+"""Converts a streaming step to ONNX and TFLite graphs with int8 weights."""
 
 import tempfile
 from pathlib import Path
@@ -9,9 +9,13 @@ import onnx
 import torch
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_quantizer import qtyping, quantizer
+from onnx import helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 
 from voxloc_export.step import Step
+
+# In a smaller network, onnxruntime spends more on quantizing the inputs than int8 arithmetic saves.
+_INT8_ARITHMETIC_WEIGHTS = 1_000_000
 
 
 def onnx_graph(step: Step) -> bytes:
@@ -25,11 +29,28 @@ def onnx_graph(step: Step) -> bytes:
     # The exporter's notes hold stack traces, with the exporting machine's paths in them.
     for item in (model, model.graph, *model.graph.node, *model.graph.input, *model.graph.output):
         del item.metadata_props[:]  # type: ignore[attr-defined]
+    if sum(parameter.numel() for parameter in step.parameters()) < _INT8_ARITHMETIC_WEIGHTS:
+        _store_as_int8(model.graph)
+        return model.SerializeToString()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.onnx")
         # Without the reduced range, x86 processors that lack VNNI overflow in the products.
         quantize_dynamic(model, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
         return path.read_bytes()
+
+
+def _store_as_int8(graph: onnx.GraphProto) -> None:
+    """With a scale for each output. The engine turns them back into float32 once, on loading."""
+    matrices = {node.input[1] for node in graph.node if node.op_type == "Gemm"}
+    for tensor in [tensor for tensor in graph.initializer if tensor.name in matrices]:
+        weights = numpy_helper.to_array(tensor)  # (outputs, inputs)
+        scales = np.abs(weights).max(axis=1) / np.float32(127)
+        stored = {"int8": np.rint(weights / scales[:, None]).astype(np.int8), "scales": scales}
+        parts = [numpy_helper.from_array(x, f"{tensor.name}.{name}") for name, x in stored.items()]
+        names = [part.name for part in parts]
+        graph.node.insert(0, helper.make_node("DequantizeLinear", names, [tensor.name], axis=0))
+        graph.initializer.remove(tensor)
+        graph.initializer.extend(parts)
 
 
 def tflite_graph(step: Step) -> bytes:

@@ -2,19 +2,15 @@
 
 import json
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
 
-from voxloc.directions.features import FeatureSettings
-from voxloc.directions.model_file import FORMAT
+from voxloc.directions.model_file import FORMAT, Settings, settings_table
 from voxloc.files import atomic_path
 
 
-def write_model(
-    path: Path, features: FeatureSettings, graphs: dict[str, bytes], card: dict[str, object]
-) -> None:
+def write_model(path: Path, features: Settings, graphs: dict[str, bytes], card: dict[str, object]) -> None:
     """graphs: by backend. card: how the model was made and what it scored, for people to read."""
-    description = {"format": FORMAT, "features": asdict(features), "card": card}
+    description = {"format": FORMAT, "features": settings_table(features), "card": card}
     members = {"model.json": json.dumps(description, indent=1).encode()}
     members |= {f"network.{backend}": graph for backend, graph in graphs.items()}
     with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:

@@ -1,22 +1,16 @@
-"""The trained network as one streaming step with explicit state, which is what both graphs hold.
+"""A trained network as one streaming step with explicit state, which is what both graphs hold.
 
-Convolutions and LSTMs are written as matrix products with the cells as the batch,
-since those are what both engines can run in int8.
+Convolutions and LSTMs are written as matrix products, since those are what both engines can run in int8.
 """
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from voxloc.directions.steering import AZIMUTHS
-from voxloc.latency import MAX_LOOKAHEAD_STEPS
-from voxloc_training.network import BACKWARD, CELLS, HIDDEN, MAPS_GAIN, Across, Network
-
-_STATE_SHAPES = (
-    *[(CELLS, HIDDEN)] * 4,  # h and c of the two forward LSTMs
-    (MAX_LOOKAHEAD_STEPS * CELLS, 4 * BACKWARD),  # the backward LSTM's recent inputs, newest first
-    (MAX_LOOKAHEAD_STEPS * CELLS, HIDDEN),  # the forward LSTM's recent outputs, newest first
-)
+from voxloc_training.networks import Network
+from voxloc_training.networks.phasemap import BACKWARD as PHASE_BACKWARD
+from voxloc_training.networks.phasemap import FORWARD, FRAMES_AHEAD, PhaseMap
+from voxloc_training.networks.steered import BACKWARD, CELLS, HIDDEN, MAPS_GAIN, Across, Steered
 
 
 def _linear(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
@@ -40,38 +34,81 @@ def _cell(gates: Tensor, c: Tensor | None) -> tuple[Tensor, Tensor]:
     return showing * c.tanh(), c
 
 
-class _Across(nn.Module):
-    def __init__(self, layer: Across) -> None:
+class _Forwards(nn.Module):
+    def __init__(self, lstm: nn.LSTM) -> None:
         super().__init__()
-        self.near, self.far = layer.near, layer.far
-        offsets = torch.arange(layer.width) - layer.width // 2
-        self.neighbours = nn.Buffer(((torch.arange(CELLS)[:, None] + offsets) % CELLS).flatten().int())
+        inputs, recurrent, bias = _gate_weights(lstm)
+        self.gates = _linear(torch.cat((inputs, recurrent), dim=1), bias)
 
-    def forward(self, x: Tensor) -> Tensor:
-        near = self.near(x.index_select(0, self.neighbours).view(CELLS, -1))
-        return functional.relu(near + self.far(x.amax(dim=0, keepdim=True)))
+    def forward(self, x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
+        return _cell(self.gates(torch.cat((x, h), dim=1)), c)
 
 
-class Step(nn.Module):
-    def __init__(self, network: Network) -> None:
+class _Backwards(nn.Module):
+    """`inputs` turns a frame into gates once. They are kept for as long as runs pass through that frame."""
+
+    def __init__(self, lstm: nn.LSTM) -> None:
+        super().__init__()
+        inputs, recurrent, bias = _gate_weights(lstm)
+        self.inputs, self.recurrent = _linear(inputs, bias), _linear(recurrent)
+
+    def forward(self, recent: list[Tensor]) -> list[Tensor]:
+        """One run from the newest frame passes through every look-ahead in turn."""
+        h, c = _cell(recent[0], None)
+        outputs = [h]
+        for gates in recent[1:]:
+            h, c = _cell(gates + self.recurrent(h), c)
+            outputs.append(h)
+        return outputs
+
+
+def _neighbours(layer: Across) -> Tensor:
+    """(CELLS * width,): the cells that each cell's kernel covers."""
+    return (
+        ((torch.arange(CELLS)[:, None] + torch.arange(layer.width) - layer.width // 2) % CELLS)
+        .flatten()
+        .int()
+    )
+
+
+def _ports(features: dict[str, tuple[int, ...]], states: list[tuple[int, int]]) -> dict[str, Tensor]:
+    return (
+        {name: torch.zeros(shape) for name, shape in features.items()}
+        | {"lookahead": torch.zeros(1, dtype=torch.int32)}
+        | {f"state{n}": torch.zeros(shape) for n, shape in enumerate(states)}
+    )
+
+
+def _outputs(logits: Tensor, *states: Tensor) -> dict[str, Tensor]:
+    return {"scores": logits.sigmoid().flatten()} | {f"next{n}": state for n, state in enumerate(states)}
+
+
+class _SteeredStep(nn.Module):
+    """The cells are the batch."""
+
+    def __init__(self, network: Steered) -> None:
         super().__init__()
         self.maps = _linear(MAPS_GAIN * network.maps.weight, MAPS_GAIN * network.maps.bias)
-        self.side, self.logits = network.side, network.logits
-        self.first, self.second, self.head = map(_Across, (network.first, network.second, network.head))
-        self.memory, self.forwards = (
-            _linear(torch.cat((inputs, recurrent), dim=1), bias)
-            for inputs, recurrent, bias in map(_gate_weights, (network.memory, network.forwards))
+        self.side, self.first, self.far, self.logits = (
+            network.side,
+            network.first,
+            network.far,
+            network.logits,
         )
-        inputs, recurrent, bias = _gate_weights(network.backwards)
-        self.backward_inputs, self.backward_recurrent = _linear(inputs, bias), _linear(recurrent)
-        self._side_channels = network.side.get_parameter("0.weight").shape[1]
+        self.near, self.head = (_linear(layer.weight, layer.bias) for layer in (network.near, network.head))
+        self.memory, self.forwards = _Forwards(network.memory), _Forwards(network.forwards)
+        self.backwards = _Backwards(network.backwards)
+        self.near_cells = nn.Buffer(_neighbours(network.near))
+        self.head_rows = nn.Buffer(2 * _neighbours(network.head))
+        by_step = torch.arange(CELLS * network.logits.out_features).view(CELLS, -1, 2).transpose(0, 1)
+        self.by_step = nn.Buffer(by_step.flatten().int())
 
     def example_inputs(self) -> dict[str, Tensor]:
-        return {
-            "maps": torch.zeros(AZIMUTHS, self.maps.in_features // 2),
-            "side": torch.zeros(1, self._side_channels),
-            "lookahead": torch.tensor([MAX_LOOKAHEAD_STEPS], dtype=torch.int32),
-        } | {f"state{n}": torch.zeros(shape) for n, shape in enumerate(_STATE_SHAPES)}
+        side = self.side.get_parameter("0.weight").shape[1]
+        return _ports(
+            {"maps": (AZIMUTHS, self.maps.in_features // 2), "side": (1, side)},
+            [*[(CELLS, HIDDEN)] * 4, (CELLS, 4 * BACKWARD)],
+        )
 
     def forward(
         self,
@@ -83,24 +120,51 @@ class Step(nn.Module):
         state2: Tensor,
         state3: Tensor,
         state4: Tensor,
-        state5: Tensor,
     ) -> dict[str, Tensor]:
-        x = self.first(functional.relu(self.maps(maps.view(CELLS, -1)) + self.side(side)))
-        memory = _cell(self.memory(torch.cat((x, state0), dim=1)), state1)
-        x = self.second(x + memory[0])
-        forwards = _cell(self.forwards(torch.cat((x, state2), dim=1)), state3)
-        # One backward run from the newest step passes through every look-ahead in turn.
-        recent = [self.backward_inputs(x), *state4.split(CELLS)]
-        h, c = _cell(recent[0], None)
-        future = [h]
-        for gates in recent[1:]:
-            h, c = _cell(gates + self.backward_recurrent(h), c)
-            future.append(h)
-        past = torch.cat((forwards[0], state5))
-        both = [
-            runs.view(MAX_LOOKAHEAD_STEPS + 1, CELLS, -1).index_select(0, lookahead).view(CELLS, -1)
-            for runs in (past, torch.cat(future))
-        ]
-        scores = self.logits(self.head(torch.cat(both, dim=1))).sigmoid().view(AZIMUTHS)
-        states = (*memory, *forwards, torch.cat(recent[:-1]), past[:-CELLS])
-        return {"scores": scores} | {f"next{n}": state for n, state in enumerate(states)}
+        x = self.first((self.maps(maps.view(CELLS, -1)) + self.side(side)).relu()).relu()
+        memory = self.memory(x, state0, state1)
+        x = x + memory[0]
+        near = self.near(x.index_select(0, self.near_cells).view(CELLS, -1))
+        x = (near + self.far(x.amax(dim=0, keepdim=True))).relu()
+        forwards = self.forwards(x, state2, state3)
+        gates = self.backwards.inputs(x)
+        now, before = self.backwards([gates, state4])
+        # Each cell has a row for either look-ahead, so one gather picks both that and the neighbours.
+        rows = torch.cat((forwards[0], now, state2, before), dim=1).view(2 * CELLS, -1)
+        x = self.head(rows.index_select(0, self.head_rows + lookahead).view(CELLS, -1)).relu()
+        return _outputs(self.logits(x).flatten().index_select(0, self.by_step), *memory, *forwards, gates)
+
+
+class _PhaseMapStep(nn.Module):
+    def __init__(self, network: PhaseMap) -> None:
+        super().__init__()
+        self.encoder, self.logits, self._shape = network.encoder, network.logits, network.shape
+        self.forwards, self.backwards = _Forwards(network.forwards), _Backwards(network.backwards)
+
+    def example_inputs(self) -> dict[str, Tensor]:
+        """The last two states hold recent gates and forward outputs, newest first."""
+        recent = [(FRAMES_AHEAD[-1], 4 * PHASE_BACKWARD), (len(FRAMES_AHEAD) - 1, FORWARD)]
+        return _ports({"maps": self._shape}, [(1, FORWARD), (1, FORWARD), *recent])
+
+    def forward(
+        self, maps: Tensor, lookahead: Tensor, state0: Tensor, state1: Tensor, state2: Tensor, state3: Tensor
+    ) -> dict[str, Tensor]:
+        x = self.encoder(maps)
+        h, c = self.forwards(x[1:], *self.forwards(x[:1], state0, state1))
+        first, second = self.backwards.inputs(x).split(1)
+        recent = [second, first, *state2.split(1)]
+        # With any look-ahead, the backward run starts from the newest step's first frame.
+        future = torch.cat(self.backwards(recent[:1]) + self.backwards(recent[1:])[1::2])
+        past = torch.cat((h, state3))
+        logits = self.logits(torch.cat((past, future), dim=1).index_select(0, lookahead))
+        return _outputs(logits, h, c, torch.cat(recent[:-2]), past[:-1])
+
+
+Step = _SteeredStep | _PhaseMapStep
+
+
+def make_step(network: Network) -> Step:
+    if isinstance(network, PhaseMap):
+        return _PhaseMapStep(network).eval()
+    assert isinstance(network, Steered)
+    return _SteeredStep(network).eval()

@@ -13,22 +13,23 @@ SETTINGS = FeatureSettings()
 
 
 def features_of(audio, mics_m):
-    return Features(SETTINGS, mics_m).process(Stft(SETTINGS.stft, len(mics_m)).process(audio))
+    spectra = Stft(SETTINGS.stft, len(mics_m)).process(audio)
+    return Features(SETTINGS, mics_m).process(spectra.reshape(-1, 8, *spectra.shape[2:]))
 
 
 def test_the_table_gives_the_likelihood_that_it_stands_for():
     rng = np.random.default_rng(0)
     mics_m = random_array(rng, 5, 0.1, "flat")
-    phases = np.exp(2j * np.pi * rng.random(5))
-    first, second = np.triu_indices(5, 1)
-    cross = np.append(phases[first] * phases[second].conj(), 1)
+    spectrum = rng.uniform(0.5, 2, 5) * np.exp(2j * np.pi * rng.random(5))
+    first, second = np.triu_indices(5)
+    cross = spectrum[first] * spectrum[second].conj()
     table = steering_table(mics_m, Circle(72), np.array([1500.0]), (20.0,), 0.1)[0]
     fast = (np.array([cross, cross.conj()]).view(float) @ table).ravel()
     distance_m = np.linalg.norm(mics_m[:, None] - mics_m, axis=-1)
     whitening = np.linalg.inv(np.sinc(2 * 1500 * distance_m / 343) + 0.1 * np.eye(5))
     waves = np.exp(2j * np.pi * 1500 / 343 * unit_vectors(np.arange(0, 360, 5), 20.0) @ mics_m.T)
     slow = np.array(
-        [abs(a.conj() @ whitening @ phases) ** 2 / (a.conj() @ whitening @ a).real / 5 for a in waves]
+        [abs(a.conj() @ whitening @ spectrum) ** 2 / (a.conj() @ whitening @ a).real / 5 for a in waves]
     )
     np.testing.assert_allclose(fast, slow - slow.mean(), atol=1e-4)
 
@@ -54,10 +55,28 @@ def test_features_do_not_depend_on_level(speech):
         np.testing.assert_allclose(loud, quiet, atol=1e-3)
 
 
+def test_the_maps_barely_depend_on_each_microphones_gain(speech):
+    mics_m = random_array(np.random.default_rng(1), 4, 0.08, "ring")
+    audio = plane_wave(speech[1][: 30 * 512], mics_m, 40)
+    even, uneven = (features_of(audio * np.float32(gains), mics_m)[0] for gains in (1, [1, 0.25, 2, 0.7]))
+    assert np.linalg.norm(uneven - even) < 0.1 * np.linalg.norm(even)
+
+
+@pytest.mark.parametrize("frames", [1, 4, 6, 8])
+def test_an_onset_is_the_rise_over_the_fading_envelope(frames):
+    magnitude = np.random.default_rng(frames).lognormal(0, 1, (9, frames, 3, 5)).astype(np.float32)
+    weight, _ = Onsets(0.86, 0.0, 1, frames).process(magnitude)
+    levels = magnitude.mean(axis=2).reshape(-1, 5)
+    envelope = levels[0]
+    for level, fast in zip(levels, weight.reshape(-1, 5), strict=True):
+        np.testing.assert_allclose(fast, np.maximum(0, 1 - envelope / level), atol=1e-5)
+        envelope = np.maximum(0.86 * envelope, level)
+
+
 def test_the_floor_forgets_silence_within_two_seconds():
     magnitude = np.full((200, 4, 2, 3), 1e-15, np.float32)
     magnitude[100:] = 1
-    weight, per_bin = Onsets(0.86, 1.6).process(magnitude)
+    weight, per_bin = Onsets(0.86, 1.6, steps=1, frames=4).process(magnitude)
     assert weight[100, 0].min() > 0.99
     assert not weight[101:].any()
     np.testing.assert_allclose(per_bin[160, 2], per_bin[160, 1], rtol=0.01)

@@ -1,12 +1,16 @@
 """`voxloc.Tracker` with the bundled model."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+import soundfile
 import soxr
 from support import angle_between, plane_wave, with_hiss
 
 import voxloc
 from voxloc.arrays import load_array, preset_names
+from voxloc.sources.built_in import CLIP
 from voxloc_training.simulation import noise
 
 USB = load_array("respeaker-usb").mics_m
@@ -58,17 +62,37 @@ def test_any_rate_works(two_talkers, rate_hz):
     assert min(share_near(frames, 40), share_near(frames, 250)) > 0.8
 
 
-@pytest.mark.parametrize(("rate_hz", "size"), [(16000, 1), (16000, 160), (16000, 997), (44100, 997)])
-def test_output_does_not_depend_on_block_size(two_talkers, rate_hz, size):
+@pytest.mark.parametrize("lookahead", range(4))
+def test_each_step_brings_one_frame_once_the_lookahead_is_full(two_talkers, lookahead):
+    tracker = voxloc.Tracker("respeaker-usb", latency_ms=32 + 32 * lookahead)
+    given = [tracker.process(block) for block in two_talkers[: 21 * 512].reshape(21, 512, 4)]
+    assert [len(frames) for frames in given] == [0] * lookahead + [1] * (21 - lookahead)
+    assert len(tracker.flush()) == lookahead
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_a_format_1_model_gives_the_scores_that_it_gave_when_released(backend):
+    folder = Path(__file__).with_name("format-1")
+    audio, _ = soundfile.read(CLIP, 64000, dtype="float32")
+    frames = voxloc.Tracker("respeaker-usb", backend=backend, model=folder / "model.voxloc").process(audio)
+    error = np.array([frame.scores for frame in frames]) - np.load(folder / "scores.npy")
+    assert np.sqrt(np.mean(error**2)) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "size", "latency_ms"),
+    [(16000, 1, 150), (16000, 160, 150), (16000, 997, 150), (44100, 997, 150), (16000, 997, 32)],
+)
+def test_output_does_not_depend_on_block_size(two_talkers, rate_hz, size, latency_ms):
     audio = soxr.resample(two_talkers[:24000], 16000, rate_hz)
-    tracker = voxloc.Tracker("respeaker-usb", rate_hz=rate_hz)
+    tracker = voxloc.Tracker("respeaker-usb", rate_hz=rate_hz, latency_ms=latency_ms)
     buffer, frames = np.empty((size, 4), np.float32), []
     for start in range(0, len(audio), size):
         block = audio[start : start + size]
         buffer[: len(block)] = block  # reused, as a capture callback's is
         frames += tracker.process(buffer[: len(block)])
     frames += tracker.flush()
-    whole = track(audio, rate_hz=rate_hz)
+    whole = track(audio, rate_hz=rate_hz, latency_ms=latency_ms)
     assert frames == whole
     assert any(frame.talkers for frame in whole)
     np.testing.assert_array_equal([f.scores for f in frames], [f.scores for f in whole])

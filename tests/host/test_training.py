@@ -11,30 +11,36 @@ from support import SPEECH, plane_wave, voxloc
 from voxloc import Tracker, VoxlocError
 from voxloc.arrays import load_array
 from voxloc.directions.features import FeatureSettings
-from voxloc.directions.model_file import BUNDLED
+from voxloc.directions.model_file import BUNDLED, FORMAT
+from voxloc.directions.phases import PhaseSettings
+from voxloc.truth import Truth
 from voxloc_export import graphs, parity
-from voxloc_export.step import Step
+from voxloc_export.step import make_step
 from voxloc_training import trainer
-from voxloc_training.network import Network
+from voxloc_training.examples import make_example
+from voxloc_training.networks import make_network
 from voxloc_training.runs import Recipe, Run
+from voxloc_training.simulation.mixer import Scene
 
 SETTINGS = FeatureSettings()
+TRIANGLE = PhaseSettings(((0.04, 0, 0), (-0.02, 0.035, 0), (-0.02, -0.035, 0)))
+CASES = [(SETTINGS, 0), (SETTINGS, 1), *((TRIANGLE, lookahead) for lookahead in range(4))]
 
 
-@pytest.fixture
-def network():
-    """Untrained, with weights large enough that every part moves the output."""
+def untrained(settings):
+    """With weights large enough that every part moves the output."""
     torch.manual_seed(0)
-    network = Network(SETTINGS).eval()
+    network = make_network(settings).eval()
     for parameter in network.parameters():
         parameter.data *= 2 if parameter.ndim == 2 else 0.3
     return network.requires_grad_(False)
 
 
-@pytest.fixture
-def inputs():
+def inputs(settings):
     torch.manual_seed(1)
-    return 0.3 * torch.rand(20, 1, 72, SETTINGS.map_channels), torch.rand(20, 1, SETTINGS.side_channels)
+    if settings is TRIANGLE:
+        return [torch.randn(20, 1, 2, 257, 3)]
+    return [0.3 * torch.rand(20, 1, 72, SETTINGS.map_channels), torch.rand(20, 1, SETTINGS.side_channels)]
 
 
 @pytest.fixture(scope="module")
@@ -45,29 +51,61 @@ def run(tmp_path_factory):
     return Run(folder)
 
 
-@pytest.mark.parametrize("lookahead", range(4))
-def test_a_step_sees_its_lookahead_and_no_further(network, inputs, lookahead):
-    maps, side = inputs
-    changed = maps.clone()
-    changed[12] += 1
-    differs = (network(maps, side, lookahead)[0] != network(changed, side, lookahead)[0]).any(dim=2)
-    assert differs.nonzero()[0, 0] == 12 - lookahead
+@pytest.mark.parametrize(("settings", "lookahead"), CASES)
+def test_a_stride_sees_its_lookahead_and_no_further(settings, lookahead):
+    network, features, changed = untrained(settings), inputs(settings), inputs(settings)
+    changed[0][12] += 1
+    differs = (network(features, lookahead)[0] != network(changed, lookahead)[0]).any(dim=2)
+    assert differs.nonzero()[0, 0] == (12 - lookahead) * settings.stride_steps
 
 
-def test_turning_the_input_turns_the_output(network, inputs):
-    maps, side = inputs
-    torch.testing.assert_close(network(maps.roll(14, 2), side, 3)[0], network(maps, side, 3)[0].roll(14, 2))
+def test_turning_the_input_turns_the_output():
+    network, (maps, side) = untrained(SETTINGS), inputs(SETTINGS)
+    torch.testing.assert_close(
+        network([maps.roll(14, 2), side], 1)[0], network([maps, side], 1)[0].roll(14, 2)
+    )
 
 
-@pytest.mark.parametrize("lookahead", range(4))
-def test_the_streaming_step_is_the_trained_network(network, inputs, lookahead):
-    step = Step(network)
+def test_a_mirrored_scene_gives_the_mirrored_output_and_the_same_gradients():
+    network, (maps, side) = untrained(SETTINGS).requires_grad_(), inputs(SETTINGS)
+    plain, mirrored = network([maps, side], 1)[0], network([maps.flip(2), side], 1)[0].flip(2)
+    torch.testing.assert_close(plain, mirrored)
+    targets = torch.rand_like(plain)
+    gradients = [
+        torch.autograd.grad((x * targets).mean(), [*network.parameters()]) for x in (plain, mirrored)
+    ]
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.parametrize(("settings", "lookahead"), CASES)
+def test_the_streaming_step_is_the_trained_network(settings, lookahead):
+    network, features = untrained(settings), inputs(settings)
+    step = make_step(network)
     feed, rows = step.example_inputs() | {"lookahead": torch.tensor([lookahead])}, []
-    for maps, side in zip(*inputs, strict=True):
-        outputs = step(**feed | {"maps": maps[0], "side": side})
+    for stride in zip(*features, strict=True):
+        outputs = step(**feed | dict(zip(("maps", "side"), (stride[0][0], *stride[1:]), strict=False)))
         rows.append(outputs.pop("scores"))
         feed |= {name.replace("next", "state"): state for name, state in outputs.items()}
-    torch.testing.assert_close(torch.stack(rows[lookahead:]), network(*inputs, lookahead)[0][:, 0].sigmoid())
+    whole = network(features, lookahead)[0][:, 0].sigmoid()
+    torch.testing.assert_close(torch.cat(rows[lookahead:]).view(-1, 72), whole, rtol=0, atol=1e-4)
+
+
+def test_the_phase_map_network_trains_exports_and_tracks_its_own_array_only(tmp_path, speech):
+    array, model = tmp_path / "triangle.toml", tmp_path / "poster.voxloc"
+    array.write_text(f"mics = {json.dumps(TRIANGLE.mics_m)}")
+    options = ("--speech", SPEECH, "-o", tmp_path, "--updates", 2, "--arch", "phasemap")
+    assert voxloc("train", *options).returncode == 2
+    assert voxloc("train", *options, "--array", array).returncode == 0
+    result = voxloc("export", tmp_path, "-o", model)
+    assert result.returncode == 0, result.stderr
+    audio = plane_wave(speech[0][: 30 * 512], TRIANGLE.mics_m, 40)
+    example = make_example(Scene(audio, np.array(TRIANGLE.mics_m), Truth(np.zeros(0), np.zeros(0))), TRIANGLE)
+    expected = trainer.predict(Run(tmp_path).network(), example)
+    for backend in ("onnx", "tflite"):
+        frames = Tracker(array, backend=backend, model=model).process(audio)
+        np.testing.assert_allclose([frame.scores for frame in frames], expected, rtol=0.05)
+    with pytest.raises(VoxlocError, match="one array only"):
+        Tracker("respeaker-usb", model=model)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(run, tmp_path, speech, monkeypatch):
@@ -110,7 +148,8 @@ def test_an_exported_model_runs_alike_on_both_backends(run, tmp_path, speech):
         assert not any(b"site-packages" in archive.read(name) for name in archive.namelist())
 
 
-def test_the_export_fails_on_drift_and_on_lost_f1(run, network, monkeypatch):
+def test_the_export_fails_on_drift_and_on_lost_f1(run, monkeypatch):
+    network = untrained(SETTINGS)
     with zipfile.ZipFile(BUNDLED) as archive:
         other_graph = archive.read("network.tflite")
     with pytest.raises(VoxlocError, match="drifts"):
@@ -126,7 +165,7 @@ def test_the_export_fails_on_drift_and_on_lost_f1(run, network, monkeypatch):
 def test_the_bundled_model_is_int8_and_small(backend):
     with zipfile.ZipFile(BUNDLED) as archive:
         assert graphs.int8_share(backend, archive.read(f"network.{backend}")) > 0.8
-        assert json.loads(archive.read("model.json"))["format"] == 1
+        assert json.loads(archive.read("model.json"))["format"] <= FORMAT
     assert BUNDLED.stat().st_size <= 500_000
 
 

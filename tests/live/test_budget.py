@@ -56,7 +56,7 @@ def test_a_new_rate_replans_the_look_ahead(speech):
     tracker = Tracker(BOARD, latency_ms=130)
     tracker.set_rate(48000)
     frames = tracker.process(soxr.resample(talker(speech, BOARD, 70), 16000, 48000))
-    assert (tracker.map.delay_steps, frames[0].t) == (2, 0.016)
+    assert (tracker.latency.lookahead_steps, frames[0].t) == (2, 0.016)
     assert share_at(frames, 70) > 0.6
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxloc.directions.features import Features, FeatureSettings
 from voxloc.directions.map import TRACKING
+from voxloc.directions.model_file import Settings
 from voxloc.directions.steering import AZIMUTHS
 from voxloc.spaces import Circle
 from voxloc.spectra import Stft
@@ -16,13 +16,12 @@ from voxloc_training.scoring import Tally, score_tracks
 from voxloc_training.simulation.mixer import Scene
 
 _TARGET_WIDTH_DEG = 5.0
-_CHUNK_STEPS = 16
+_CHUNK_STRIDES = 8
 
 
 @dataclass(frozen=True)
 class Example:
-    maps: np.ndarray  # (steps, AZIMUTHS, channels) float16
-    side: np.ndarray  # (steps, channels)
+    features: list[np.ndarray]  # each (strides, ...) float16
     azimuths_deg: np.ndarray  # (talkers, steps), from the grid's first cell
     speaking: np.ndarray  # (talkers, steps)
     half: bool  # from a linear array
@@ -37,18 +36,18 @@ class Example:
         )
 
 
-def make_example(scene: Scene, settings: FeatureSettings) -> Example:
-    features = Features(settings, scene.mics_m)
+def make_example(scene: Scene, settings: Settings) -> Example:
+    """The scene must hold whole strides."""
+    features = settings.for_array(scene.mics_m)
     spectra = Stft(settings.stft, len(scene.mics_m)).process(scene.audio)
+    spectra = spectra.reshape(len(spectra) // settings.stride_steps, -1, *spectra.shape[2:])
     chunks = (
-        features.process(spectra[start : start + _CHUNK_STEPS])
-        for start in range(0, len(spectra), _CHUNK_STEPS)
+        features.process(spectra[start : start + _CHUNK_STRIDES])
+        for start in range(0, len(spectra), _CHUNK_STRIDES)
     )
-    maps, side = map(np.concatenate, zip(*chunks, strict=True))
+    whole = [np.concatenate(parts, dtype=np.float16) for parts in zip(*chunks, strict=True)]
     circle, truth = features.circle, scene.truth
-    return Example(
-        maps.astype(np.float16), side, truth.places - circle.start_deg, truth.speaking, circle.half
-    )
+    return Example(whole, truth.places - circle.start_deg, truth.speaking, circle.half)
 
 
 def tracked_f1(examples: Iterable[Example], scores: Iterable[np.ndarray]) -> float:

@@ -1,7 +1,7 @@
 """A training run's folder: its recipe, checkpoint and validation scenes."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from voxloc.directions.features import FeatureSettings
-from voxloc.directions.model_file import feature_settings
+from voxloc.directions.model_file import Settings, feature_settings, settings_table
 from voxloc.errors import VoxlocError
 from voxloc.files import atomic_path
 from voxloc_training.examples import Example
-from voxloc_training.network import Network
+from voxloc_training.networks import Network, make_network
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Recipe:
     seed: int = 0
     gradual: bool = True  # talkers walk, as well as jump
     data: str = ""  # what the speech and noise were, so that a run resumes only on the same
-    features: FeatureSettings = field(default_factory=FeatureSettings)
+    features: Settings = field(default_factory=FeatureSettings)
 
 
 class Run:
@@ -32,29 +32,32 @@ class Run:
         self._validation = folder / "validation.pt"
 
     def save(self, recipe: Recipe, progress: dict[str, Any]) -> None:
-        _write(self.checkpoint, {"recipe": json.dumps(asdict(recipe)), **progress})
+        table = vars(recipe) | {"features": settings_table(recipe.features)}
+        _write(self.checkpoint, {"recipe": json.dumps(table), **progress})
 
     def load(self) -> tuple[Recipe, dict[str, Any]]:
         progress = _read(self.checkpoint)
         table = json.loads(progress.pop("recipe"))
+        if "arch" not in table["features"]:
+            raise VoxlocError(
+                f"{self.folder} was trained by voxloc 0.1, whose network was another. "
+                "Export it with that version, whose models still load, or train again in a new folder."
+            )
         return Recipe(**table | {"features": feature_settings(table["features"])}), progress
 
     def network(self) -> Network:
         recipe, progress = self.load()
-        network = Network(recipe.features)
+        network = make_network(recipe.features)
         network.load_state_dict(progress["network"])
         return network.eval()
 
     def save_validation(self, examples: list[Example]) -> None:
-        _write(
-            self._validation, [[torch.from_numpy(np.array(x)) for x in vars(e).values()] for e in examples]
-        )
+        rows = ((e.azimuths_deg, e.speaking, e.half, *e.features) for e in examples)
+        _write(self._validation, [[torch.from_numpy(np.array(x)) for x in row] for row in rows])
 
     def validation(self) -> list[Example]:
-        return [
-            Example(maps.numpy(), side.numpy(), azimuths_deg.numpy(), speaking.numpy(), bool(half))
-            for maps, side, azimuths_deg, speaking, half in _read(self._validation)
-        ]
+        rows = ([x.numpy() for x in row] for row in _read(self._validation))
+        return [Example(features, places, speaking, bool(half)) for places, speaking, half, *features in rows]
 
 
 def _write(path: Path, content: object) -> None:

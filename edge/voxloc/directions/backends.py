@@ -1,10 +1,11 @@
-"""The inference engines. Each runs one step of the network on one thread, and carries its state.
+"""The inference engines. Each runs the network for one stride, on one thread, and carries its state.
 
-A graph takes `maps`, `side`, `lookahead` and `state0`, `state1`, ...
-It returns `scores` and `next0`, `next1`, ..., which are the states for the step after.
+A graph takes its features (`maps`, and perhaps `side`), `lookahead` and `state0`, `state1`, ...
+It returns `scores` and `next0`, `next1`, ..., which are the states for the stride after.
 """
 
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Protocol
 
@@ -12,29 +13,32 @@ import numpy as np
 
 from voxloc.errors import needs_extra
 
+FEATURE_PORTS = ("maps", "side")
+
 
 class Engine(Protocol):
-    def __init__(self, graph: bytes, lookahead_steps: int) -> None: ...
+    def __init__(self, graph: bytes, lookahead_strides: int) -> None: ...
 
-    def step(self, maps: np.ndarray, side: np.ndarray) -> np.ndarray:
-        """Returns (azimuths,) scores for `lookahead_steps` ago. The next call may overwrite them."""
+    def step(self, features: Sequence[np.ndarray]) -> np.ndarray:
+        """Returns (steps * azimuths,) scores for `lookahead_strides` ago, until the next call."""
 
     def reset(self) -> None: ...
 
 
 class OnnxEngine:
-    def __init__(self, graph: bytes, lookahead_steps: int) -> None:
+    def __init__(self, graph: bytes, lookahead_strides: int) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # failures are raised
+        # Lets weights that are only stored as int8 be expanded once, rather than in every run.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         shapes = {port.name: port.shape for port in self._session.get_inputs() + self._session.get_outputs()}
-        self._maps, self._side, self._scores = (
-            np.zeros(shapes[name], "f") for name in ("maps", "side", "scores")
-        )
-        self._lookahead = np.array([lookahead_steps], np.int32)
+        self._features = [np.zeros(shapes[name], "f") for name in FEATURE_PORTS if name in shapes]
+        self._scores = np.zeros(shapes["scores"], "f")
+        self._lookahead = np.array([lookahead_strides], np.int32)
         count = sum(name.startswith("state") for name in shapes)
         self._states = [[np.zeros(shapes[f"state{n}"], "f") for n in range(count)] for _ in range(2)]
         # Two bindings take turns, each writing the states that the other reads, so nothing is copied.
@@ -42,7 +46,7 @@ class OnnxEngine:
 
     def _bind(self, states: list[np.ndarray], following: list[np.ndarray]) -> object:
         binding = self._session.io_binding()
-        inputs = {"maps": self._maps, "side": self._side, "lookahead": self._lookahead}
+        inputs = dict(zip(FEATURE_PORTS, self._features, strict=False), lookahead=self._lookahead)
         inputs |= {f"state{n}": state for n, state in enumerate(states)}
         outputs = {"scores": self._scores} | {f"next{n}": state for n, state in enumerate(following)}
         for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
@@ -50,9 +54,9 @@ class OnnxEngine:
                 bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
         return binding
 
-    def step(self, maps: np.ndarray, side: np.ndarray) -> np.ndarray:
-        self._maps[:] = maps
-        self._side[:] = side
+    def step(self, features: Sequence[np.ndarray]) -> np.ndarray:
+        for port, feature in zip(self._features, features, strict=True):
+            port[:] = feature
         self._session.run_with_iobinding(self._bindings[0])
         self._bindings.reverse()
         return self._scores
@@ -63,7 +67,7 @@ class OnnxEngine:
 
 
 class TfliteEngine:
-    def __init__(self, graph: bytes, lookahead_steps: int) -> None:
+    def __init__(self, graph: bytes, lookahead_strides: int) -> None:
         with needs_extra("tflite"):
             if find_spec("ai_edge_litert") or sys.version_info >= (3, 12):
                 from ai_edge_litert.interpreter import Interpreter
@@ -76,19 +80,18 @@ class TfliteEngine:
         del runner  # the interpreter refuses to run while anything else refers to it
         interpreter.allocate_tensors()
         index = {name: port["index"] for name, port in ports.items()}
-        interpreter.set_tensor(index["lookahead"], np.array([lookahead_steps], np.int32))
-        self._maps, self._side, self._scores = (
-            interpreter.tensor(index[name]) for name in ("maps", "side", "scores")
-        )
+        interpreter.set_tensor(index["lookahead"], np.array([lookahead_strides], np.int32))
+        self._features = [interpreter.tensor(index[name]) for name in FEATURE_PORTS if name in index]
+        self._scores = interpreter.tensor(index["scores"])
         self._states = [
             (interpreter.tensor(index[f"state{n}"]), interpreter.tensor(index[f"next{n}"]))
             for n in range(sum(name.startswith("state") for name in index))
         ]
         self.reset()
 
-    def step(self, maps: np.ndarray, side: np.ndarray) -> np.ndarray:
-        self._maps()[:] = maps
-        self._side()[:] = side
+    def step(self, features: Sequence[np.ndarray]) -> np.ndarray:
+        for port, feature in zip(self._features, features, strict=True):
+            port()[:] = feature
         self._interpreter.invoke()
         for state, following in self._states:
             state()[:] = following()

@@ -6,11 +6,12 @@ import numpy as np
 
 from voxloc.arrays import MicArray
 from voxloc.directions.backends import ENGINES
-from voxloc.directions.features import Features
+from voxloc.directions.lanes import Lane, Staggered
 from voxloc.directions.model_file import BUNDLED, damaged, load_model
 from voxloc.directions.steering import AZIMUTHS
 from voxloc.errors import UsageError, VoxlocError
-from voxloc.maps import TrackSettings
+from voxloc.health.layout import Layout
+from voxloc.maps import Stages, TrackSettings
 from voxloc.spaces import Space
 
 TRACKING = TrackSettings(
@@ -29,46 +30,58 @@ TRACKING = TrackSettings(
 class DirectionMap:
     """See `voxloc.maps.Map`."""
 
+    steady_health = True
+
     def __init__(self, array: MicArray, lookahead_steps: int, backend: str, model: str | Path | None) -> None:
         if backend not in ENGINES:
             raise UsageError(f"There is no backend '{backend}'. Choose {' or '.join(ENGINES)}.")
         path = BUNDLED if model is None else Path(model)
         loaded = load_model(path, backend)
         try:
-            self._features = Features(loaded.features, array.mics_m)
-            self._engine = ENGINES[backend](loaded.graph, lookahead_steps)
+            size = loaded.features.stride_steps
+            strides, spare_steps = divmod(lookahead_steps, size)
+            # A stride's first step waits for its last, and the look-ahead must have room for that.
+            self._lanes = lanes = [
+                Lane(loaded.features.for_array(array.mics_m), ENGINES[backend](loaded.graph, strides), size)
+                for _ in range(1 if spare_steps == size - 1 else size)
+            ]
         except (VoxlocError, ImportError):
             raise
         except Exception as error:  # the engines' errors share no narrower base
             raise damaged(path, error) from error
+        self._runner = lanes[0] if len(lanes) == 1 else Staggered(lanes)
+        self.stride_steps = self._runner.stride_steps
+        self.layout = Layout.of_array(array.channels, array.mics_m)
         self.stft = loaded.features.stft
-        self.space: Space = self._features.circle
+        self.space: Space = lanes[0].features.circle
         self.tracking = TRACKING
         self.channels = array.channels
-        self.delay_steps = lookahead_steps
+        self.delay_steps = strides * size
         self.health: tuple[str, ...] = ()
         self._deaf = False
         self._total: np.ndarray | None = None
 
     def reset(self) -> None:
-        self._features.reset()
-        self._engine.reset()
+        self._runner.reset()
         self._deaf = False
         self._total = None
 
     def use(self, mics: np.ndarray) -> None:
-        self._deaf = bool(mics.sum() < 2)
-        if not self._deaf:
-            self._features.use(mics)
+        for lane in self._lanes:
+            self._deaf = not lane.features.use(mics)
 
     def process(self, spectra: np.ndarray) -> np.ndarray:
-        maps, side = self._features.process(spectra)
-        scores = np.empty((len(maps), AZIMUTHS), np.float32)
-        for step in range(len(maps)):
-            scores[step] = 0 if self._deaf else self._engine.step(maps[step], side[step])
-            if self._total is not None:
-                self._total += scores[step]
+        scores = self._runner.process(spectra)
+        if self._deaf:
+            scores.fill(0)
+        if self._total is not None:
+            for row in scores:
+                self._total += row
         return scores
+
+    def stages(self) -> Stages:
+        features: Stages = [("features", lane.features, "process") for lane in self._lanes]
+        return features + [("network", lane.engine, "step") for lane in self._lanes]
 
     def collect(self) -> None:
         self._total = np.zeros(AZIMUTHS)

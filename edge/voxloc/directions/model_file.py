@@ -3,27 +3,40 @@
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from voxloc.directions.features import FeatureSettings
+from voxloc.directions.phases import PhaseSettings
 from voxloc.errors import VoxlocError
 
-FORMAT = 1
+FORMAT = 2
 BUNDLED = Path(__file__).with_name("default.voxloc")
 MAX_MEMBER_BYTES = 200_000_000
+
+Settings = FeatureSettings | PhaseSettings
+_KINDS: dict[str, type[Settings]] = {"steered": FeatureSettings, "phasemap": PhaseSettings}
+_FORMAT_1 = {"arch": "steered", "phase_only": True, "stride_steps": 1}  # what that format left unsaid
 
 
 @dataclass(frozen=True)
 class Model:
-    features: FeatureSettings
+    features: Settings
     graph: bytes
 
 
-def feature_settings(table: dict) -> FeatureSettings:
+def settings_table(settings: Settings) -> dict[str, Any]:
+    return {"arch": settings.arch, **asdict(settings)}
+
+
+def feature_settings(table: dict[str, Any]) -> Settings:
     """From JSON, which has lists where the settings have tuples."""
-    values: dict = {key: tuple(x) if isinstance(x, list) else x for key, x in table.items()}
-    return FeatureSettings(**values)
+
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return _KINDS[table["arch"]](**{key: frozen(value) for key, value in table.items() if key != "arch"})
 
 
 def load_model(path: Path, backend: str) -> Model:
@@ -39,7 +52,8 @@ def load_model(path: Path, backend: str) -> Model:
                 )
             if archive.testzip():
                 raise ValueError("a checksum is wrong")
-            return Model(feature_settings(description["features"]), archive.read(f"network.{backend}"))
+            table = description["features"] | (_FORMAT_1 if description["format"] == 1 else {})
+            return Model(feature_settings(table), archive.read(f"network.{backend}"))
     except VoxlocError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

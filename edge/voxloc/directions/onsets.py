@@ -1,60 +1,78 @@
 """How much of each bin is new sound, rather than reverberation or steady noise."""
 
+from functools import cache
+
 import numpy as np
 
 # The floor is the least smoothed level of the last 1.2 to 1.5 s, kept as a minimum for each block of steps.
 # So it forgets digital silence as fast as anything else, and a machine that starts is soon part of it.
 _BLOCK_STEPS = 12
 _BLOCKS = 3
-_SMOOTHING = np.float32(0.6)
+_SMOOTHING = 0.6  # a step
 _ONE = np.float32(1)
 
 
+@cache
+def mean_weights(count: int) -> np.ndarray:
+    """A product with these takes a mean, faster than numpy reduces along a short axis."""
+    return np.full(count, 1 / count, np.float32)
+
+
 class Onsets:
-    def __init__(self, envelope_decay: float, floor_margin: float) -> None:
-        self._decay = np.float32(envelope_decay)
-        self._margin = floor_margin
+    """Works on strides of `steps` steps, which hold `frames` frames."""
+
+    def __init__(self, envelope_decay: float, floor_margin: float, steps: int, frames: int) -> None:
+        self._margin = np.float32(floor_margin / frames)
+        self._block_strides = _BLOCK_STEPS // steps
+        self._smoothing = np.float32(_SMOOTHING**steps)
+        self._fading = (envelope_decay ** np.arange(frames + 1)).astype(np.float32)[:, None, None]
+        self._reaches = [2**n for n in range((frames - 1).bit_length())]
         self.reset()
 
     def reset(self) -> None:
-        self._steps = 0
+        self._strides = 0
         self._envelope = self._smooth = self._block = self._floor = np.empty(0, np.float32)
         self._blocks: list[np.ndarray] = []
 
     def process(self, magnitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """magnitude: (steps, frames, mics, bins), above zero.
+        """magnitude: (strides, frames, mics, bins), above zero.
 
-        Returns weights in 0..1, (steps, frames, bins), and for each step the sums over its frames
-        of weight, level and floor, (steps, 3, bins).
+        Returns weights in 0..1, (strides, frames, bins), and for each stride the sums over its frames
+        of weight, level and floor, (strides, 3, bins).
         """
-        level = np.add.reduce(magnitude, axis=2)
-        level *= np.float32(1 / magnitude.shape[2])
-        steps, frames, bins = level.shape
-        per_bin = np.empty((steps, 3, bins), np.float32)
+        strides, frames, mics, bins = magnitude.shape
+        level = mean_weights(mics) @ magnitude
+        per_bin = np.empty((strides, 3, bins), np.float32)
         np.add.reduce(level, axis=1, out=per_bin[:, 1])
-        if not self._steps:
+        if not self._strides:
             self._envelope = level[0, 0]
             self._smooth = per_bin[0, 1].copy()
             self._block = self._floor = np.full(bins, np.inf, np.float32)
-        for step in range(steps):
-            per_bin[step, 2] = self._track_floor(per_bin[step, 1])
-        expected = np.empty_like(level)
-        envelope = self._envelope
-        for before, now in zip(expected.reshape(-1, bins), level.reshape(-1, bins), strict=True):
-            before[:] = envelope
-            envelope = np.maximum(envelope * self._decay, now)
-        self._envelope = envelope
-        np.maximum(expected, per_bin[:, 2:] * np.float32(self._margin / frames), out=expected)
-        weight = _ONE - np.minimum(expected, level, out=expected) / level
+        # The envelope fades, or follows the level up. With the fading undone, that is a running maximum.
+        # Frames come first here, so that each pass of the maximum is over one stretch of memory.
+        unfaded = np.empty((frames + 1, strides, bins), np.float32)
+        np.divide(level.swapaxes(0, 1), self._fading[1:], out=unfaded[1:])
+        highest = np.maximum.reduce(unfaded[1:])
+        for stride in range(strides):
+            per_bin[stride, 2] = self._track_floor(per_bin[stride, 1])
+            unfaded[0, stride] = self._envelope
+            self._envelope = np.maximum(self._envelope, highest[stride]) * self._fading[-1, 0]
+        expected = unfaded[:-1]
+        for reach in self._reaches:
+            expected[reach:] = np.maximum(expected[reach:], expected[:-reach])
+        expected = (expected * self._fading[:-1]).swapaxes(0, 1)
+        np.maximum(expected, per_bin[:, 2:] * self._margin, out=expected)
+        weight = np.divide(np.minimum(expected, level, out=expected), level, out=level)
+        np.subtract(_ONE, weight, out=weight)
         np.add.reduce(weight, axis=1, out=per_bin[:, 0])
         return weight, per_bin
 
     def _track_floor(self, level: np.ndarray) -> np.ndarray:
-        self._smooth = level + _SMOOTHING * (self._smooth - level)
+        self._smooth = level + self._smoothing * (self._smooth - level)
         self._block = np.minimum(self._block, self._smooth)
         floor = np.minimum(self._floor, self._block)
-        self._steps += 1
-        if self._steps % _BLOCK_STEPS == 0:
+        self._strides += 1
+        if self._strides % self._block_strides == 0:
             self._blocks = [self._block, *self._blocks[: _BLOCKS - 1]]
             self._floor = np.minimum.reduce(self._blocks)
             self._block = self._smooth

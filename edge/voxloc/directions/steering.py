@@ -31,8 +31,7 @@ def steering_table(
     """(frequencies, 2 * pairs, directions): cross-spectra times this give each direction's fit.
 
     The fit is |aᴴ Γ⁻¹ x|² / (aᴴ Γ⁻¹ a), the likelihood of a wave `a` in diffuse sound of coherence Γ.
-    It is linear in the cross-spectra xᵢ xⱼ*, whose real and imaginary parts alternate along axis 1.
-    Phase-only input makes the terms with i = j equal, so they come as one extra pair (their weight, 0).
+    It is linear in the cross-spectra xᵢ xⱼ* with i ≤ j, whose real and imaginary parts alternate on axis 1.
     Directions run over (AZIMUTHS / 2, sides, elevations): the conjugate cross-spectra give the opposite ones.
     The mean over all directions is taken out.
     """
@@ -51,11 +50,10 @@ def steering_table(
     beams = np.linalg.inv(coherence + loading * np.eye(mics)) @ waves
     beams /= np.sqrt(mics * (waves.conj() * beams).real.sum(axis=1, keepdims=True))
     beams = beams.astype(np.complex64)
-    first, second = np.triu_indices(mics, 1)
-    table = np.zeros((len(frequency_hz), len(first) + 1, 2, waves.shape[-1]), np.float32)
+    first, second = np.triu_indices(mics)
+    table = np.empty((len(frequency_hz), len(first), 2, waves.shape[-1]), np.float32)
     for pair, (i, j) in enumerate(zip(first, second, strict=True)):
-        product = 2 * beams[:, i] * beams[:, j].conj()
+        product = beams[:, i] * beams[:, j].conj() * np.float32(1 if i == j else 2)
         table[:, pair, 0], table[:, pair, 1] = product.real, product.imag
-    table[:, -1, 0] = np.square(np.abs(beams)).sum(axis=1)
     table[:, :, 0] -= table[:, :, 0].mean(axis=-1, keepdims=True)
     return table.reshape(len(frequency_hz), -1, waves.shape[-1])

@@ -34,20 +34,20 @@ class Health:
         return self.shift.findings + self.monitor.findings if self.shift else self.monitor.findings
 
     def runs(self, samples: np.ndarray) -> Iterator[np.ndarray]:
-        """samples: whole steps. Yields the microphones' samples in runs of at most LOOK_STEPS.
+        """samples: whole steps. Yields the microphones' samples in runs from one look to the next.
 
         When a run is yielded, `monitor.usable` and `findings` hold for all of it. Such a run is long enough
         to share numpy's call overhead in the stages that follow, and short enough for the cache.
         """
         start = 0
         while start < len(samples):
+            every = LOOK_STEPS * (1 if self._steps < _EAGER_STEPS or not self.monitor.settled else 2)
             phase = self._steps % LOOK_STEPS
-            due = (
-                self._steps < _EAGER_STEPS or not self.monitor.settled or self._steps % (2 * LOOK_STEPS) == 0
-            )
-            if self._urgent or (due and not phase):
+            if self._urgent or not self._steps % every:
                 self.look(samples[start : start + STEP_SAMPLES], not phase)
-            run = samples[start : start + STEP_SAMPLES * (1 if self._urgent else LOOK_STEPS - phase)]
+            # A look can unsettle the monitor, which brings the next look forward.
+            steps = every - self._steps % every if self.monitor.settled else LOOK_STEPS - phase
+            run = samples[start : start + STEP_SAMPLES * (1 if self._urgent else steps)]
             start += len(run)
             self._steps += len(run) // STEP_SAMPLES
             yield run.take(self.shift.columns, axis=1) if self.shift else run

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from voxloc.maps import TrackSettings
+from voxloc.health.layout import Layout
+from voxloc.maps import Stages, TrackSettings
 from voxloc.rooms.direct import DirectEvidence
 from voxloc.rooms.em import SEPARATION_M, RecursiveEm
 from voxloc.rooms.evidence import Evidence, Sample
@@ -28,12 +29,18 @@ _TRACKING = TrackSettings(
 
 
 class RoomMap:
+    """See `voxloc.maps.Map`."""
+
+    stride_steps = 1
+    steady_health = False
+
     def __init__(self, path: Path, lookahead_steps: int) -> None:
         self.room = room = load_room(path)
         self.stft = room.stft
         self.space: Space = room.floor
         self.tracking = _TRACKING
         self.channels = room.channels
+        self.layout = Layout.of_room(room.channels, room.pairs)
         # The recursion lags by about three steps, so all of the look-ahead goes to making up for that.
         self.delay_steps = lookahead_steps
         self._evidence: Evidence
@@ -49,6 +56,7 @@ class RoomMap:
         self.reset()
 
     def reset(self) -> None:
+        self.use(np.ones(len(self.channels), bool))
         for stage in (self._evidence, self._em, self._fit, self._presence):
             stage.reset()
         self._sample: Sample | None = None
@@ -58,6 +66,9 @@ class RoomMap:
         self._fit.use(mics)
         # A working microphone stands in for a bad one, whose level would mislead the shared cues.
         self._stand_ins = None if mics.all() else np.where(mics, np.arange(len(mics)), mics.argmax())
+
+    def stages(self) -> Stages:
+        return [("map", self, "process")]
 
     def collect(self) -> None:
         self._sample = Sample(self._evidence.summary_steps)

@@ -5,10 +5,14 @@ import ctypes
 import platform
 from pathlib import Path
 
-from voxloc.errors import needs_extra
+from voxloc.arrays import load_array
+from voxloc.directions.features import FeatureSettings
+from voxloc.directions.model_file import Settings
+from voxloc.directions.phases import PhaseSettings
+from voxloc.errors import UsageError, needs_extra
 from voxloc.options import whole_number
 
-DEFAULT_UPDATES = 19_000
+DEFAULT_UPDATES = 21_000
 DEFAULT_RUN = Path("runs/directions")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -30,10 +34,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--updates", type=whole_number(1), default=DEFAULT_UPDATES, metavar="N", help="default: %(default)s"
     )
     parser.add_argument("--seed", type=whole_number(0), default=0, help="default: %(default)s")
+    parser.add_argument(
+        "--arch",
+        choices=(FeatureSettings.arch, PhaseSettings.arch),
+        default=FeatureSettings.arch,
+        help="phasemap is the poster's large network, for the one --array (default: %(default)s)",
+    )
+    parser.add_argument("--array", help="a preset's name or an array file, for --arch phasemap")
     parser.add_argument("--no-walks", action="store_true", help="talkers move only by jumps, for comparison")
 
 
+def _features(arch: str, array: str | None) -> Settings:
+    if arch == FeatureSettings.arch:
+        if array is not None:
+            raise UsageError(
+                "The default network serves every array. Leave out --array, or add --arch phasemap."
+            )
+        return FeatureSettings()
+    if array is None:
+        raise UsageError("The phase-map network learns one array. Name it with --array.")
+    return PhaseSettings(tuple(map(tuple, load_array(array).mics_m.tolist())))
+
+
 def run(args: argparse.Namespace) -> int:
+    features = _features(args.arch, args.array)
     with needs_extra("train"):
         import torch
 
@@ -48,6 +72,7 @@ def run(args: argparse.Namespace) -> int:
         # Keep freed tensors' memory. Faulting it back in for every update takes a third of the time.
         ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
-    f1 = train(Run(args.output), Recipe(args.updates, args.seed, not args.no_walks), speech, noises)
+    recipe = Recipe(args.updates, args.seed, not args.no_walks, features=features)
+    f1 = train(Run(args.output), recipe, speech, noises)
     print(f"Validation F1 {f1:.3f}. Next: voxloc export {args.output} -o model.voxloc")
     return 0

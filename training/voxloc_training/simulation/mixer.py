@@ -20,7 +20,7 @@ SCENE_STEPS = 250
 _SAMPLES = SCENE_STEPS * STEP_SAMPLES
 _EARLY_SIZE = 2 * EARLY_TAPS
 _SCENES_PER_STAGE = 3
-_TALKER_ODDS = (0.07, 0.2, 0.31, 0.28, 0.14)
+_TALKER_ODDS = (0.06, 0.2, 0.33, 0.31, 0.1)
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,14 @@ class Mixer:
         count = rng.choice(len(_TALKER_ODDS), p=_TALKER_ODDS)
         azimuths_deg, speaking = np.zeros((count, SCENE_STEPS)), np.zeros((count, SCENE_STEPS), bool)
         starts = _apart(rng, count)
-        high, spread_db = rng.random() < 0.3, rng.uniform(0, 6)
+        high, spread_db = rng.random() < 0.2, rng.uniform(0, 5)
         for talker in range(count):
             on = walks.switching(rng, SCENE_STEPS)
             dry = self._voice(rng) * gate(on)
-            moves = self._gradual and rng.random() < 0.45
-            points = walks.walk(rng, on, starts[talker], moves * rng.uniform(3, rng.choice([30, 30, 65])))
+            moves = self._gradual and rng.random() < 0.5
+            points = walks.walk(
+                rng, on, starts[talker], moves * rng.uniform(3, rng.choice([32, 65], p=(0.8, 0.2)))
+            )
             level = 10 ** (rng.uniform(-spread_db, spread_db) / 20)
             azimuths_deg[talker] = mix.add_source(dry * level, points, high)
             speaking[talker] = speaking_steps(dry)
@@ -87,13 +89,13 @@ class Mixer:
         rng = np.random.default_rng((*self._seed, 0, index))
         mics_m = self._mics_m
         if mics_m is None:
-            mics = rng.choice(np.arange(2, 9), p=(0.04, 0.22, 0.32, 0.06, 0.17, 0.07, 0.12))
-            across_m = rng.uniform(0.055, 0.11) if rng.random() < 0.55 else rng.uniform(0.03, 0.25)
-            shape = rng.choice(["ring", "flat", "solid", "linear"], p=(0.55, 0.2, 0.18, 0.07))
+            mics = rng.choice(np.arange(2, 9), p=(0.03, 0.21, 0.31, 0.04, 0.19, 0.07, 0.15))
+            across_m = rng.uniform(0.055, 0.11) if rng.random() < 0.65 else rng.uniform(0.03, 0.25)
+            shape = rng.choice(["ring", "flat", "solid", "linear"], p=(0.65, 0.14, 0.15, 0.06))
             mics_m = random_array(rng, mics, across_m, shape)
         linear = np.linalg.matrix_rank(mics_m - mics_m.mean(axis=0), 1e-6) == 1
         size_m = rng.uniform((3, 3, 2.3), (10, 8, 3.8))
-        room = Shoebox(size_m, rng.uniform(0.15, 0.95) if rng.random() < 0.96 else 0.01)
+        room = Shoebox(size_m, rng.uniform(0.15, 0.9) if rng.random() < 0.97 else 0.01)
         centre_m = rng.uniform((0.7, 0.7, 0.6), (size_m[0] - 0.7, size_m[1] - 0.7, 1.6))
         real_m, solidity, corners_hz = mics_m - mics_m.mean(axis=0), 0.0, np.full((len(mics_m), 1), 40.0)
         if rng.random() < 0.6:
@@ -132,10 +134,10 @@ class Mixer:
             sound = (
                 recorded() if real else noise.coloured(rng, _SAMPLES, rng.uniform(-6, 0.5), rng.uniform(0, 3))
             )
-            mix.add_diffuse(sound * below(1, 30))
+            mix.add_diffuse(sound * below(3, 30))
         if rng.random() < 0.35 * odds:
-            mix.add_source(noise.machine(rng, _SAMPLES) * below(0, 20), somewhere(), True)
-        if rng.random() < 0.15 * odds:
+            mix.add_source(noise.machine(rng, _SAMPLES) * below(1, 25), somewhere(), True)
+        if rng.random() < 0.12 * odds:
             real = self._noises and rng.random() < 0.5
             mix.add_source(
                 (recorded() if real else noise.clatter(rng, _SAMPLES)) * below(3, 22), somewhere(), True
@@ -144,7 +146,7 @@ class Mixer:
     def _spoil(self, rng: np.random.Generator, audio: np.ndarray) -> np.ndarray:
         """What the electronics add. audio: (mics, samples), with one talker at about unit power."""
         mics = len(audio)
-        hiss_db = rng.uniform(2, 25) if rng.random() < 0.3 else rng.uniform(25, 80)
+        hiss_db = rng.uniform(4, 25) if rng.random() < 0.15 else rng.uniform(25, 80)
         for channel, start in zip(audio, rng.integers(7 * _SAMPLES, size=mics), strict=True):
             channel += self._white[start : start + _SAMPLES] * np.float32(10 ** (-hiss_db / 20))
         if rng.random() < 0.08:
@@ -156,7 +158,7 @@ class Mixer:
         if rng.random() < 0.04:
             limit = rng.uniform(0.5, 3)
             audio = audio.clip(-limit, limit)
-        if rng.random() < 0.08:  # captured at another rate
+        if rng.random() < 0.05:  # captured at another rate
             rate_hz = rng.choice([8000, 11025, 22050])
             audio = soxr.resample(soxr.resample(audio.T, RATE_HZ, rate_hz, "MQ"), rate_hz, RATE_HZ, "LQ").T
             audio = np.pad(audio, ((0, 0), (0, 8)))[:, :_SAMPLES]

@@ -5,13 +5,13 @@ import numpy as np
 from voxloc.clock import STEP_S
 
 RING_POINTS = 144
-_TURN_EVERY_S = 6.0
+_TURN_EVERY_S = 10.0
 
 
 def switching(rng: np.random.Generator, steps: int) -> np.ndarray:
     """(steps,) bool: spells of a few seconds, with pauses between them. Some talkers never stop."""
     on = np.ones(steps, bool)
-    if rng.random() < 0.35:
+    if rng.random() < 0.5:
         return on
     step = -int(rng.uniform(0, 4) / STEP_S)
     while step < steps:
