@@ -12,7 +12,7 @@ from voxloc.arrays import load_array
 from voxloc.clock import RATE_HZ, STEP_S, STEP_SAMPLES
 from voxloc.truth import Truth, load_truth
 from voxloc_training.commands.simulate import write_scene
-from voxloc_training.simulation import noise
+from voxloc_training.simulation import noise, shoebox
 from voxloc_training.simulation.activity import gate, speaking_steps
 from voxloc_training.simulation.corpus import excerpt, unit_power
 from voxloc_training.simulation.geometry import Shoebox, random_array
@@ -55,6 +55,45 @@ def solid(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: 
     sources_m = room.around(stage.centre_m, azimuths_deg, rng.uniform(1, 3), rng.uniform(0, 25))
     responses[..., :EARLY_TAPS] += stage.early(rng, sources_m)
     return _still(rng, speech, responses, azimuths_deg % 360, mics_m)
+
+
+def misfit(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """Still talkers. The array file is 10 to 20% too large or small, and the gains differ by up to 8 dB."""
+    scene = _in_shoebox(rng, index, speech, rng.uniform(0, 25))
+    gains = 10 ** (rng.uniform(-8, 0, len(scene.mics_m)) / 20)
+    size = 1 + rng.choice([-1, 1]) * rng.uniform(0.1, 0.2)
+    return Scene(scene.audio * gains, size * scene.mics_m, scene.truth)
+
+
+def high(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """Still talkers, 40 to 60° above the array."""
+    return _in_shoebox(rng, index, speech, rng.uniform(40, 60))
+
+
+def clatter(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
+    """Still talkers, and knocks, clicks or beeps from another place, 5 to 15 dB weaker on average."""
+    return _in_shoebox(rng, index, speech, rng.uniform(0, 25), clatter_db=rng.uniform(-15, -5))
+
+
+def _in_shoebox(
+    rng: np.random.Generator,
+    index: int,
+    speech: list[np.ndarray],
+    elevation_deg: float,
+    clatter_db: float | None = None,
+) -> Scene:
+    mics_m = _board(rng, index // 2)
+    room = Shoebox(rng.uniform((4, 4, 2.5), (9, 7, 3.5)), rng.uniform(0.25, 0.8))
+    centre_m = np.append(room.size_m[:2] * rng.uniform(0.3, 0.7, 2), 0.75)
+    azimuths_deg = rng.uniform(0, 360) + np.array([0, rng.uniform(30, 330)])[: 1 + index % 2]
+    sources_m = room.around(centre_m, azimuths_deg, rng.uniform(1, 2), elevation_deg)
+    responses = shoebox.responses(room, centre_m + mics_m, sources_m)
+    other = 0.0
+    if clatter_db is not None:
+        place_m = room.around(centre_m, rng.uniform(0, 360, 1), 1.5, 5)
+        heard = shoebox.render(room, centre_m + mics_m, noise.clatter(rng, _STEPS * STEP_SAMPLES), place_m)
+        other = unit_power(heard) * 10 ** (clatter_db / 20)
+    return _still(rng, speech, responses, azimuths_deg % 360, mics_m, other)
 
 
 def crossing(rng: np.random.Generator, index: int, speech: list[np.ndarray], data: Path) -> Scene:
@@ -106,14 +145,16 @@ def _still(
     responses: np.ndarray,
     azimuths_deg: np.ndarray,
     mics_m: np.ndarray,
+    other: np.ndarray | float = 0.0,
 ) -> Scene:
-    """Equally loud talkers, in diffuse noise 20 dB below each."""
+    """Equally loud talkers, in diffuse noise 20 dB below each. other: (mics, samples) of more sound."""
     samples = _STEPS * STEP_SAMPLES
     dry = [
         excerpt(rng, speech[voice], samples)
         for voice in rng.choice(len(speech), len(responses), replace=False)
     ]
     audio = 0.1 * noise.diffuse(rng, mics_m, samples, -3) + 0.01 * rng.standard_normal((len(mics_m), samples))
+    audio += other
     for voice, response in zip(dry, responses, strict=True):
         audio += unit_power(convolve(voice, response))
     speaking = np.array([speaking_steps(voice) for voice in dry])

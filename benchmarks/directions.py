@@ -35,7 +35,16 @@ from voxloc_training.simulation.mixer import Scene
 
 SUMMARY_TOLERANCE_DEG = 10.0
 # Each set's share of --scenes.
-SHARES = {sets.simulated: 1, sets.measured: 0.2, sets.solid: 0.2, sets.crossing: 0.1, sets.triangle: 0.1}
+SHARES = {
+    sets.simulated: 1,
+    sets.measured: 0.2,
+    sets.solid: 0.2,
+    sets.misfit: 0.1,
+    sets.high: 0.1,
+    sets.clatter: 0.1,
+    sets.crossing: 0.1,
+    sets.triangle: 0.1,
+}
 POSTER_SHARES = {sets.walking: 0.15, sets.pausing: 0.15}
 CLASSIC = {"SRP": "SRP", "MUSIC": "NormMUSIC"}  # pyroomacoustics' names
 COST_BOARDS = speed.BOARDS[1:4]
