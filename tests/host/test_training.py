@@ -95,6 +95,7 @@ def test_the_phase_map_network_trains_exports_and_tracks_its_own_array_only(tmp_
     array.write_text(f"mics = {json.dumps(TRIANGLE.mics_m)}")
     options = ("--speech", SPEECH, "-o", tmp_path, "--updates", 2, "--arch", "phasemap")
     assert voxloc("train", *options).returncode == 2
+    assert "up to 8 microphones" in voxloc("train", *options, "--array", "minidsp-uma16").stderr
     assert voxloc("train", *options, "--array", array).returncode == 0
     result = voxloc("export", tmp_path, "-o", model)
     assert result.returncode == 0, result.stderr
@@ -104,6 +105,9 @@ def test_the_phase_map_network_trains_exports_and_tracks_its_own_array_only(tmp_
     for backend in ("onnx", "tflite"):
         frames = Tracker(array, backend=backend, model=model).process(audio)
         np.testing.assert_allclose([frame.scores for frame in frames], expected, rtol=0.05)
+    frame = Tracker(array, model=model).process(audio * np.float32([1, 0, 1]))[-1]
+    assert any("needs every microphone" in finding for finding in frame.health)
+    assert not frame.scores.any()
     with pytest.raises(VoxlocError, match="one array only"):
         Tracker("respeaker-usb", model=model)
 
@@ -128,6 +132,14 @@ def test_a_killed_run_resumes_to_the_same_weights(run, tmp_path, speech, monkeyp
 def test_a_run_is_not_resumed_with_other_settings(run, speech):
     with pytest.raises(VoxlocError, match=r"other settings \(seed, data\)"):
         trainer.train(run, Recipe(3, seed=1), speech[:3], [])
+
+
+def test_a_run_of_the_first_release_is_refused_with_the_way_out(tmp_path):
+    torch.save(
+        {"recipe": json.dumps({"updates": 3, "features": {"stft_size": 256}})}, tmp_path / "checkpoint.pt"
+    )
+    with pytest.raises(VoxlocError, match="Export it with that version"):
+        Run(tmp_path).network()
 
 
 def test_an_exported_model_runs_alike_on_both_backends(run, tmp_path, speech):

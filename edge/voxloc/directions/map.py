@@ -25,6 +25,7 @@ TRACKING = TrackSettings(
     sure_s=0.5,
     first_score=0.5,
 )
+_NEEDS_ALL = "This model needs every microphone, so nobody can be located."
 
 
 class DirectionMap:
@@ -63,12 +64,15 @@ class DirectionMap:
 
     def reset(self) -> None:
         self._runner.reset()
+        self.health = ()
         self._deaf = False
         self._total = None
 
     def use(self, mics: np.ndarray) -> None:
         for lane in self._lanes:
             self._deaf = not lane.features.use(mics)
+        # The health stage speaks for itself when fewer than two microphones are left.
+        self.health = (_NEEDS_ALL,) if self._deaf and mics.sum() >= 2 else ()
 
     def process(self, spectra: np.ndarray) -> np.ndarray:
         scores = self._runner.process(spectra)

@@ -5,7 +5,7 @@ import ctypes
 import platform
 from pathlib import Path
 
-from voxloc.arrays import load_array
+from voxloc.arrays import load_array, span_m
 from voxloc.directions.features import FeatureSettings
 from voxloc.directions.model_file import Settings
 from voxloc.directions.phases import PhaseSettings
@@ -14,6 +14,8 @@ from voxloc.options import whole_number
 
 DEFAULT_UPDATES = 21_000
 DEFAULT_RUN = Path("runs/directions")
+_MAX_PHASE_MICS = 8  # an update's memory grows with their square
+_MAX_PHASE_SPAN_M = 0.5  # the simulated responses leave no room for longer delays
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
@@ -53,7 +55,13 @@ def _features(arch: str, array: str | None) -> Settings:
         return FeatureSettings()
     if array is None:
         raise UsageError("The phase-map network learns one array. Name it with --array.")
-    return PhaseSettings(tuple(map(tuple, load_array(array).mics_m.tolist())))
+    mics_m = load_array(array).mics_m
+    if len(mics_m) > _MAX_PHASE_MICS or span_m(mics_m) > _MAX_PHASE_SPAN_M:
+        raise UsageError(
+            f"The phase-map network trains on up to {_MAX_PHASE_MICS} microphones, "
+            f"{_MAX_PHASE_SPAN_M} m across. Use the bundled model for this array."
+        )
+    return PhaseSettings(tuple(map(tuple, mics_m.tolist())))
 
 
 def run(args: argparse.Namespace) -> int:
