@@ -138,7 +138,9 @@ class _Pool:
         # The pool gets nothing new when too few updates are left to use it.
         head_start = min(regime.pool // 6, regime.scenes + updates // 10)
         stop = head_start + int(regime.new_scenes * min(update, 0.92 * updates))
-        start = max(0, stop - regime.pool)
+        # As the learning rate falls the network begins to memorize its pool, so then the pool grows.
+        late = head_start + int(regime.new_scenes * 0.55 * updates)
+        start = max(0, min(stop, late) - regime.pool, stop - regime.last_pool)
         self._lessons.pop(start - 1, None)
         for index in range(stop - 1, start - 1, -1):
             if index in self._lessons:

@@ -19,6 +19,7 @@ class Regime:
     strides: int  # of each scene
     new_scenes: float  # mixed for each update
     pool: int  # the latest scenes, from which batches are drawn
+    last_pool: int  # the size that the pool may grow to, late in the run
     learning_rate: float
     lookahead_odds: tuple[float, ...]  # of each look-ahead that it supports, in strides
 

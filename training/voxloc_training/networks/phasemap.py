@@ -24,17 +24,18 @@ class Encoder(nn.Module):
         self.filters = nn.ModuleList(
             nn.Linear(2 * (_FILTERS if layer else 1), _FILTERS) for layer in range(mics - 1)
         )
+        # Without the normalization, the wide layer's first updates switch off all of its units.
         self.dense = nn.Sequential(
-            nn.Linear(bins * _FILTERS, _DENSE),
+            nn.BatchNorm1d(bins * _FILTERS, affine=False),
+            nn.Linear(bins * _FILTERS, _DENSE, bias=False),
+            nn.BatchNorm1d(_DENSE),
             nn.ReLU(),
             nn.Dropout(0.5),
             nn.Linear(_DENSE, _DENSE),
             nn.ReLU(),
         )
         with torch.no_grad():
-            for layer in self.modules():
-                if isinstance(layer, nn.Linear):
-                    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            self.dense.get_parameter("1.weight").mul_(0.2)
             # Filters that begin as phase differences, with kinks all over their range, learn much sooner.
             first = self.filters.get_parameter("0.weight")
             first[:, 0] = -first[:, 1].uniform_(0.2, 0.6).mul_(torch.randn(_FILTERS).sign())
@@ -44,7 +45,7 @@ class Encoder(nn.Module):
         x = phases.reshape(-1, phases.shape[-1], 1)
         for layer in self.filters:
             x = layer(torch.cat((x[:, :-1], x[:, 1:]), dim=2)).relu()
-        return self.dense(x.view(*phases.shape[:-2], -1))
+        return self.dense(x.view(-1, phases.shape[-2] * _FILTERS)).view(*phases.shape[:-2], -1)
 
 
 class PhaseMap(Network):
@@ -53,7 +54,8 @@ class PhaseMap(Network):
         strides=24,
         new_scenes=0.5,
         pool=400,
-        learning_rate=3e-4,
+        last_pool=400,
+        learning_rate=1e-3,
         lookahead_odds=(0.25, 0.1, 0.1, 0.55),
     )
 

@@ -50,7 +50,13 @@ class Steered(Network):
     """Evidence is gathered over time in each cell, compared across cells, then read by the LC-BLSTM."""
 
     regime = Regime(
-        scenes=8, strides=125, new_scenes=0.4, pool=2400, learning_rate=0.006, lookahead_odds=(0.3, 0.7)
+        scenes=8,
+        strides=125,
+        new_scenes=0.4,
+        pool=2400,
+        last_pool=6000,
+        learning_rate=0.006,
+        lookahead_odds=(0.3, 0.7),
     )
 
     def __init__(self, settings: FeatureSettings) -> None:
