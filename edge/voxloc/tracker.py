@@ -190,6 +190,9 @@ class Tracker:
         early = self._row_step - (self._step - self.latency.lookahead_steps)
         due = max(0, len(self._made) - early)
         frames, self._made = self._made[:due], self._made[due:]
+        if self._summary:
+            for frame in frames:
+                self._summary.add(frame.talkers)
         return frames
 
     def _make_frames(self, spectra: np.ndarray) -> None:
@@ -202,8 +205,6 @@ class Tracker:
                     scores = rows[row]
                     talkers = self._tracks.step(scores)
                     self._made.append(Frame(step_time_s(self._row_step), talkers, scores, findings))
-                    if self._summary:
-                        self._summary.add(talkers)
                 self._row_step += 1
 
     def _tell(self, findings: tuple[str, ...]) -> None:

@@ -73,7 +73,9 @@ def int8_share(backend: str, graph: bytes) -> float:
         int8, float32 = onnx.TensorProto.INT8, onnx.TensorProto.FLOAT
     else:
         model = schema.ModelT.InitFromPackedBuf(graph, 0)
-        stored = [t for t in model.subgraphs[0].tensors if model.buffers[t.buffer].data is not None]
+        # A large graph keeps its weights after the flatbuffer, and holds only their sizes.
+        filled = [buffer.data is not None or buffer.size > 0 for buffer in model.buffers]
+        stored = [t for t in model.subgraphs[0].tensors if filled[t.buffer]]
         tensors = [(t.type, np.prod(t.shape)) for t in stored]
         int8, float32 = schema.TensorType.INT8, schema.TensorType.FLOAT32
     small, large = (sum(size for kind, size in tensors if kind == wanted) for wanted in (int8, float32))

@@ -3,6 +3,8 @@
 Convolutions and LSTMs are written as matrix products, since those are what both engines can run in int8.
 """
 
+import copy
+
 import torch
 from torch import Tensor, nn
 
@@ -138,7 +140,10 @@ class _SteeredStep(nn.Module):
 class _PhaseMapStep(nn.Module):
     def __init__(self, network: PhaseMap) -> None:
         super().__init__()
-        self.encoder, self.logits, self._shape = network.encoder, network.logits, network.shape
+        self.encoder, self.logits, self._shape = copy.deepcopy(network.encoder), network.logits, network.shape
+        # A clamp that never acts keeps the converters from folding the normalization into the wide layer,
+        # whose weights would then span more than int8 can hold.
+        self.encoder.dense.insert(1, nn.Hardtanh(-1e6, 1e6))
         self.forwards, self.backwards = _Forwards(network.forwards), _Backwards(network.backwards)
 
     def example_inputs(self) -> dict[str, Tensor]:

@@ -70,6 +70,14 @@ def test_each_step_brings_one_frame_once_the_lookahead_is_full(two_talkers, look
     assert len(tracker.flush()) == lookahead
 
 
+@pytest.mark.parametrize("steps", [60, 61])
+def test_the_summary_counts_just_the_frames_that_were_given(two_talkers, steps):
+    tracker = voxloc.Tracker("respeaker-usb", summary=True)
+    frames = tracker.process(two_talkers[: steps * 512]) + tracker.flush()
+    reported_s = 0.032 * sum(len(frame.talkers) for frame in frames)
+    assert sum(talker.active_s for talker in tracker.summary()) == pytest.approx(reported_s, abs=0.011)
+
+
 @pytest.mark.parametrize("backend", ["onnx", "tflite"])
 def test_a_format_1_model_gives_the_scores_that_it_gave_when_released(backend):
     folder = Path(__file__).with_name("format-1")
