@@ -26,6 +26,7 @@ class TrackSettings:
     place_gain: float  # share of a peak's offset that the reported place follows, each step
     sure_s: float  # a summary leaves out talkers who spoke for less
     first_score: float = 0.0  # a talker who was never heard before needs this height too
+    opening_score: float = 0.0  # and this one in a stream's first steps, before steady noise is known as such
     batch_summary: bool = False  # with a known count, `Map.whole` decides the summary, not the tracks
 
 

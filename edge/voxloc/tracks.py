@@ -14,6 +14,7 @@ MAX_TALKERS = 4
 _MAX_TRACKS = 12
 _MEMORY_STEPS = round(60 / STEP_S)  # how long a silent talker keeps an id
 _COAST_STEPS = round(2.5 / STEP_S)  # how long a silent talker is taken to keep moving
+_OPENING_STEPS = 4
 _FAINT_SCORE = 0.02  # with a known count, peaks down to this height can fill it
 # The filter is stiff, because a talker's course is what tells who is who after a crossing.
 _FIRST_SPEED_VARIANCE = 0.02
@@ -71,10 +72,12 @@ class Tracks:
     def reset(self) -> None:
         self._tracks: list[_Track] = []
         self._next_id = 1
+        self._steps = 0
 
     def step(self, scores: np.ndarray) -> list[Talker]:
         """scores: (cells,). Returns those who are speaking, by id."""
         settings = self.settings
+        self._steps += 1
         for track in self._tracks:
             track.predict()
         floor = _FAINT_SCORE if self.count else settings.off_score
@@ -121,8 +124,9 @@ class Tracks:
                 if self._hides(track, other):
                     other.hidden, other.place, shared = other.silent, other.course, True
             self._follow(track, peak, shared)
+        opening = settings.opening_score if self._steps <= _OPENING_STEPS else 0.0
         for peak in free.values():
-            if filling or peak.score >= max(settings.on_score, settings.first_score):
+            if filling or peak.score >= max(settings.on_score, settings.first_score, opening):
                 self._start(peak)
 
     def _may_hide(self, track: _Track) -> bool:

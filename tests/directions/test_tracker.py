@@ -135,7 +135,7 @@ def test_nobody_is_reported_in_silence_or_steady_noise(kind):
         "diffuse": 0.1 * noise.diffuse(rng, USB, samples, -3).T,
         "point": with_hiss(plane_wave(noise.coloured(rng, samples, -3), USB, 77)),
     }[kind]
-    assert np.mean([bool(frame.talkers) for frame in track(audio)]) < 0.01
+    assert not any(frame.talkers for frame in track(audio))
 
 
 def test_misuse_is_explained():

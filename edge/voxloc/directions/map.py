@@ -18,12 +18,13 @@ TRACKING = TrackSettings(
     separation=11.0,
     gate=22.0,
     max_speed=70.0,
-    on_score=0.42,
-    off_score=0.34,
+    on_score=0.48,
+    off_score=0.38,
     hold_steps=0,
-    place_gain=0.4,
+    place_gain=0.55,
     sure_s=0.5,
     first_score=0.5,
+    opening_score=0.75,
 )
 _NEEDS_ALL = "This model needs every microphone, so nobody can be located."
 
