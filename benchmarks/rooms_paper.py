@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from rooms_bench import Bench, summary_error_m, table
+from rooms_bench import Bench, summary_error_m
+from tables import table
 from scipy.spatial.distance import pdist
 
 from voxloc import Tracker
