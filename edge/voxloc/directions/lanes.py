@@ -9,6 +9,8 @@ from voxloc.directions.features import Features
 from voxloc.directions.phases import Phases
 from voxloc.directions.steering import AZIMUTHS
 
+_BATCH_PRODUCTS = 512  # strides times microphones squared: a larger batch's cross-spectra outgrow the cache
+
 
 class Lane(NamedTuple):
     """Features and a network, with the state of one sequence of strides."""
@@ -24,10 +26,13 @@ class Lane(NamedTuple):
     def process(self, spectra: np.ndarray) -> np.ndarray:
         """spectra: (steps, frames, mics, bins), in whole strides. Returns (steps, AZIMUTHS)."""
         strides = len(spectra) // self.stride_steps
-        features = self.features.process(spectra.reshape(strides, -1, *spectra.shape[2:]))
+        spectra = spectra.reshape(strides, -1, *spectra.shape[2:])
         rows = np.empty((strides, self.stride_steps * AZIMUTHS), np.float32)
-        for stride in range(strides):
-            rows[stride] = self.engine.step([feature[stride] for feature in features])
+        most = max(1, _BATCH_PRODUCTS // spectra.shape[2] ** 2)
+        for start in range(0, strides, most):
+            features = self.features.process(spectra[start : start + most])
+            for stride in range(len(features[0])):
+                rows[start + stride] = self.engine.step([feature[stride] for feature in features])
         return rows.reshape(-1, AZIMUTHS)
 
 
