@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 from rooms_bench import Bench, summary_error_m
-from tables import table
 from scipy.spatial.distance import pdist
+from tables import table
 
 from voxloc import Tracker
 from voxloc.clock import SOUND_M_PER_S
