@@ -11,11 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from voxloc.maps.directions.steering import AZIMUTHS
 from voxloc_training.examples import Example, tracked_f1
 from voxloc_training.networks import Network
 from voxloc_training.networks.base import State, batched, carry_some
 
 _SETTLING_STEPS = 8  # after a cut, which the network cannot have seen coming
+_SUMMIT = 0.88  # the target in the cell nearest to a talker is at least this
+_CENTRING = 1.2  # the cost of a peak that is one cell off, in nats
 
 
 @torch.no_grad()
@@ -24,6 +27,20 @@ def predict(network: Network, example: Example, lookahead: int | None = None) ->
     features = [batched([feature], network) for feature in example.features]
     logits, _ = network(features, network.max_lookahead if lookahead is None else lookahead)
     return logits[:, 0].sigmoid().cpu().numpy()
+
+
+def off_centre(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """How far the voices' peaks lie from their talkers, in cells, summed. Each is (steps, scenes, outputs).
+
+    Cross-entropy hardly minds a fraction of a cell, and users do. A peak counts as far as it is reported.
+    """
+    step, scene, cell = torch.nonzero(targets[..., :AZIMUTHS] > _SUMMIT, as_tuple=True)
+    offsets = torch.arange(-2, 3, device=logits.device)
+    around = step[:, None], scene[:, None], (cell[:, None] + offsets) % AZIMUTHS
+    scores = logits[around].sigmoid() + 1e-6
+    found, true = ((x * offsets).sum(dim=1) / x.sum(dim=1) for x in (scores, targets[around]))
+    distance = functional.smooth_l1_loss(found, true, reduction="none", beta=0.05)
+    return (distance * weights[step, scene, cell] * scores.detach().amax(dim=1)).sum()
 
 
 class _Lesson(NamedTuple):
@@ -72,7 +89,9 @@ class DirectionCourse:
             carry_some(state, carried),
         )
         given = np.s_[: len(logits), :, : logits.shape[2]]
-        return functional.binary_cross_entropy_with_logits(logits, targets[given], weights[given]), state
+        lesson = logits, targets[given], weights[given]
+        loss = functional.binary_cross_entropy_with_logits(*lesson)
+        return loss + _CENTRING * off_centre(*lesson) / logits.numel(), state
 
     def _batch(self, rng: np.random.Generator, update: int) -> list[_Lesson]:
         """From the latest scenes, which are mixed in order as the pool slides."""

@@ -34,9 +34,9 @@ _PLAIN = Odds(
     wide=0,
     triangle=0.03,
     many_mics=0,
-    table=0,
+    table=0.12,
     ceiling=0,
-    mouths=0,
+    mouths=0.15,
     high=0.1,
     overhead=0,
     sound=0.06,
@@ -51,9 +51,10 @@ _RICH = Odds(
     triangle=0.09,
     overhead=0.09,
     sound=0.55,
-    mouths=0.4,
-    table=0.3,
+    mouths=0.55,
+    table=0.4,
 )
+_TURNS = (0, 1, 0, 1, 0)  # plain or rich
 
 
 class Start(NamedTuple):
@@ -117,7 +118,10 @@ def train(
     ]
 
     def example(index: int) -> Example:
-        return make_example(mixers[index % 2].scene(index // 2), settings, mask)
+        rounds, turn = divmod(index, len(_TURNS))
+        kind = _TURNS[turn]
+        before = rounds * _TURNS.count(kind) + _TURNS[:turn].count(kind)
+        return make_example(mixers[kind].scene(before), settings, mask)
 
     course = DirectionCourse(network.to(device), example, run.validation(), recipe.updates)
     return follow(course, recipe.updates, run.checkpoint)
