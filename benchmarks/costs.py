@@ -29,14 +29,19 @@ def board_audio(board: str, seconds: float) -> np.ndarray:
     return looped(scene.audio, seconds)
 
 
-def in_blocks(audio: np.ndarray, **options: object) -> float:
+def in_blocks(audio: np.ndarray | dict[str, np.ndarray], **options: object) -> float:
     """Through Python in 32 ms blocks, with each frame made into its line."""
     tracker = Tracker(**options)
+    samples = min(map(len, audio.values())) if isinstance(audio, dict) else len(audio)
+    blocks = [
+        {name: own[span] for name, own in audio.items()} if isinstance(audio, dict) else audio[span]
+        for span in (slice(start, start + STEP_SAMPLES) for start in range(0, samples, STEP_SAMPLES))
+    ]
     started_s = time.process_time()
-    for start in range(0, len(audio), STEP_SAMPLES):
-        for frame in tracker.process(audio[start : start + STEP_SAMPLES]):
+    for block in blocks:
+        for frame in tracker.process(block):
             frame.to_json()
-    return (time.process_time() - started_s) * RATE_HZ / len(audio)
+    return (time.process_time() - started_s) * RATE_HZ / samples
 
 
 def first_line_s(command: list) -> float:

@@ -19,7 +19,7 @@ from voxloc_training.rooms.folder import read_folder
 from voxloc_training.rooms.responses import respond
 
 _WALK_STEPS = round(8 / STEP_S)
-_PRODUCT = [ROOT / folder for folder in ("edge", "training", "export")]
+PRODUCT = [ROOT / folder for folder in ("edge", "training", "export")]
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,12 @@ def calibrate_into(folder: Path, site: Site, source: Path | str, _product: Seque
 
 
 def room_file(bench: Bench, site: Site) -> Path:
+    return calibrated(bench, site, takes(bench, site))
+
+
+def calibrated(bench: Bench, site: Site, folder: Path) -> Path:
     """Made anew after any change to the product. The takes go by name, which is their fingerprint."""
-    return bench.cached_folder(calibrate_into, site, str(takes(bench, site)), _PRODUCT) / "room.npz"
+    return bench.cached_folder(calibrate_into, site, str(folder), PRODUCT) / "room.npz"
 
 
 def _trial(name: str, layout: layouts.Layout, count: int, overlap: float, data: Path) -> tuple:

@@ -32,7 +32,7 @@ def main() -> None:
     corner_m = np.append(layout.area_m[0], 0)
     walker_m = np.linspace((0.3, 0.4, 1.55), (2.6, 0.8, 1.55), STEPS)
     paths_m = corner_m + np.array([walker_m, np.tile((1.1, 1.7, 1.4), (STEPS, 1))])
-    voices = np.array([speech[clip][: STEPS * STEP_SAMPLES] for clip in (0, 2)])
+    voices = np.array([speech[clip][: STEPS * STEP_SAMPLES] for clip in (0, 1)])
     voices[1] *= gate(np.arange(STEPS) > STEPS / 3)
     audio, truth = scenes.render_scene(rng, layout, voices, paths_m)
     write_audio(DEMO / "room.flac", audio / 16)  # a low level keeps the file small

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from benchmarks import sites
+from benchmarks import sites, walks
 from benchmarks.costs import SCENE_S, TRACK, board_audio, first_line_s, in_blocks, looped
 from benchmarks.odas import run_measured, run_odas
 from benchmarks.scorecard.bench import Bench
@@ -130,4 +130,25 @@ def rooms(bench: Bench) -> Iterator[Row]:
         yield Row("Cost of positions", name, cells)
 
 
-PARTS = {"boards": boards, "voices": voices, "rooms": rooms}
+def several_boards(bench: Bench) -> Iterator[Row]:
+    recordings = {name: audio[: SCENE_S * RATE_HZ] for name, audio in walks.boards_run(bench, 0)[0].items()}
+    with tempfile.TemporaryDirectory() as folder:
+        room, takes, started_s = Path(folder, "room.npz"), walks.boards_takes(bench, 0), time.process_time()
+        walks.calibrate_boards_into(Path(folder), takes)
+        calibration_s = time.process_time() - started_s
+        for name, audio in recordings.items():
+            soundfile.write(Path(folder, f"{name}.wav"), audio, RATE_HZ)
+        sources = [f"{name}={folder}/{name}.wav" for name in recordings]
+        cells = {
+            "CPU in 32 ms blocks": timing(
+                [in_blocks(recordings, room=room) for _ in range(_REPEATS)], "{:.3f}"
+            ),
+            "Memory, MB": _memory([run_measured([*TRACK, *sources, "--room", room]).memory_mb]),
+            "Recordings": fact(len(recordings)),
+            "Calibration, CPU s": timing([calibration_s], "{:.0f}", drift=0.25),
+            "Room file, kB": fact(room.stat().st_size / 1000),
+        }
+    yield Row("Cost of positions", "Three 4-mic boards", cells)
+
+
+PARTS = {"boards": boards, "voices": voices, "rooms": rooms, "several_boards": several_boards}

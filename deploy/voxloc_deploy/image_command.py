@@ -6,6 +6,8 @@ from pathlib import Path
 from voxloc.cli.config import Settings
 from voxloc.errors import UsageError, VoxlocError
 from voxloc.files import atomic_path
+from voxloc.maps.choose import room_boards
+from voxloc.sources.boards import named_sources
 from voxloc_deploy import boards, debs, image, imager, settings, tools
 from voxloc_deploy.workspace import building
 
@@ -61,6 +63,18 @@ def run(args: argparse.Namespace) -> int:
 def _board(array: str, chosen: Settings) -> boards.Board | None:
     if not array and not chosen.get("room"):
         raise UsageError("Name the board with --array PRESET.")
+    if several := room_boards(chosen.get("room") or None):
+        given = chosen.get("source") or []
+        sources = named_sources([given] if isinstance(given, str) else given, several)
+        cards = [sources.get(one.name) or one.source for one in several]
+        if not all(card.startswith("alsa:") for card in cards):
+            raise UsageError(
+                "The room file does not name each board's sound card. Give a --config file with a line "
+                "such as: "
+                f'source = ["{several[0].name}=alsa:hw:CARD=Name,DEV=0", ...]'
+            )
+        # A Pi carries one HAT at most, and USB boards need no setting up.
+        return boards.find_board(" ".join(cards + [one.array.capture.get("card_id", "") for one in several]))
     own_card = (array and settings.card_source(array)) or ""
     source = str(chosen.get("source") or own_card)
     if not source.startswith("alsa:"):

@@ -11,6 +11,7 @@ from voxloc.cli.commands import track
 from voxloc.cli.config import Settings
 from voxloc.errors import UsageError
 from voxloc.geometry.arrays import load_array, preset_names
+from voxloc.maps.choose import room_boards
 from voxloc.sources.choose import card_request
 from voxloc.tracker import Tracker
 
@@ -41,7 +42,13 @@ def choose(array: str | None, room: Path | None, given: Settings) -> Settings:
         settings["room"] = str(room)
     elif array and not settings.get("room"):
         settings["array"] = array
-    if settings.get("room") and array and not settings.get("source") and (source := card_source(array)):
+    if (
+        not room_boards(settings.get("room") or None)
+        and settings.get("room")
+        and array
+        and not settings.get("source")
+        and (source := card_source(array))
+    ):
         settings["source"] = source
     return settings
 

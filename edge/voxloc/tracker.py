@@ -1,14 +1,15 @@
 """The whole runtime behind one call: audio in, frames out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from voxloc.audio.boards.front import BoardsFront
 from voxloc.audio.front import FrontEnd, Step
 from voxloc.audio.health.news import News
-from voxloc.audio.latency import DEFAULT_BUDGET_MS, plan_latency
+from voxloc.audio.latency import DEFAULT_BUDGET_MS, plan_latency, resampler_ms
 from voxloc.clock import RATE_HZ, Lap, untimed
 from voxloc.errors import UsageError
 from voxloc.frames import Frame, Talker, Turn
@@ -29,7 +30,7 @@ class Tracker:
 
     array: a preset's name, an array file or the microphones' coordinates in metres, for directions.
     room: a room file, for positions. Give either this or `array`.
-    rate_hz: the sample rate of the blocks.
+    rate_hz: the sample rate of the blocks. For a room of several boards, it may be a dict by name.
     mount: table, ceiling or wall, in place of what the array says.
     talkers: the number of people, if it is known: frames hold at most that many, and a summary exactly.
     latency_ms: the budget from sound to frame, which sets the look-ahead.
@@ -45,7 +46,7 @@ class Tracker:
         self,
         array: str | Path | MicArray | Sequence[Sequence[float]] | np.ndarray | None = None,
         room: str | Path | None = None,
-        rate_hz: int = RATE_HZ,
+        rate_hz: int | Mapping[str, int] = RATE_HZ,
         *,
         mount: str | None = None,
         talkers: int | None = None,
@@ -59,8 +60,9 @@ class Tracker:
         lap: Lap = untimed,
     ) -> None:
         array = None if array is None else as_array(array, mount)
-        self.rate_hz = rate_hz
-        self.latency = plan_latency(latency_ms, rate_hz)
+        rates_hz = list(rate_hz.values()) if isinstance(rate_hz, Mapping) else [rate_hz]
+        self.rate_hz = max(rates_hz, key=resampler_ms, default=RATE_HZ)
+        self.latency = plan_latency(latency_ms, self.rate_hz)
         mapped_sounds = sounds or bool(voices)  # voices shun them
         self.map = open_map(array, room, self.latency.lookahead_steps, backend, model, lap, mapped_sounds)
         if sounds and not self.map.knows_sounds:
@@ -68,8 +70,14 @@ class Tracker:
                 "A room, or a model without a speech mask, knows no other sounds. "
                 f"Leave out --sounds, or {'--room' if room else '--model'}."
             )
-        playback, board_channels = (array.playback, array.capture.get("channels")) if array else ((), None)
-        self._front = FrontEnd(self.map.layout, rate_hz, playback, lap, board_channels)
+        self.front: FrontEnd | BoardsFront
+        if self.map.boards:
+            self.front = BoardsFront(self.map.boards, rate_hz, lap)
+            self.latency = plan_latency(latency_ms, self.rate_hz, boards=True)
+            self.map.look_ahead(self.latency.lookahead_steps)
+        else:
+            playback, channels = (array.playback, array.capture.get("channels")) if array else ((), None)
+            self.front = FrontEnd(self.map.layout, self.rate_hz, playback, lap, channels)
         self._timeline = Timeline(self.map, lap)
         self.gives_elevations = array is not None and not is_line(array.mics_m)
         self.zones = () if zones is None else load_zones(Path(zones), self.map.space, self.gives_elevations)
@@ -86,37 +94,40 @@ class Tracker:
     @property
     def latest(self) -> Step:
         """The newest step of audio, which is ahead of the newest frame."""
-        return self._front.latest
+        return self.front.latest
 
     def reset(self) -> None:
         """Starts a new stream: time and ids begin again."""
-        for stage in (self._front, self._timeline, self._talkers, self._news):
+        for stage in (self.front, self._timeline, self._talkers, self._news):
             stage.reset()
         if self._voices:
             self._voices.reset()
 
-    def process(self, block: np.ndarray) -> list[Frame]:
-        """block: (samples, channels), floats or PCM integers, any length. Returns the frames now complete."""
+    def process(self, block: np.ndarray | Mapping[str, np.ndarray]) -> list[Frame]:
+        """block: (samples, channels), floats or PCM integers, any length. Returns the frames now complete.
+
+        A room of several boards takes a dict of such blocks by name. One that is left out is unplugged.
+        """
         self._lap("waiting")
-        return self._frames(self._timeline.process(self._front.process(block)))
+        return self._frames(self._timeline.process(self.front.process(block)))
 
     def flush(self) -> list[Frame]:
         """Ends the stream. Returns the frames that were waiting for their look-ahead."""
         self._lap("waiting")
-        return self._frames(self._timeline.process(self._front.flush()) + self._timeline.flush())
+        return self._frames(self._timeline.process(self.front.flush()) + self._timeline.flush())
 
     def skip_to(self, time_s: float) -> None:
         """Audio was lost, and the next block starts at `time_s`. Talkers keep their ids.
 
         The frames that were waiting for their look-ahead are given up, since they would come late.
         """
-        self._front.skip_to(time_s)
+        self.front.skip_to(time_s)
 
     def set_rate(self, rate_hz: int) -> None:
         """The blocks that follow have this sample rate. The look-ahead changes if the budget demands it."""
         if rate_hz != self.rate_hz:
-            plan = plan_latency(self.latency.budget_ms, rate_hz)
-            self._front.set_rate(rate_hz)
+            plan = plan_latency(self.latency.budget_ms, rate_hz, bool(self.map.boards))
+            self.front.set_rate(rate_hz)
             if plan.lookahead_steps != self.latency.lookahead_steps:
                 self._timeline.look_ahead(plan.lookahead_steps)
             self.rate_hz, self.latency = rate_hz, plan

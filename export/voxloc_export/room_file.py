@@ -1,5 +1,6 @@
 """Writes a room file. docs/rooms-file.md defines the format."""
 
+import json
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from voxloc.clock import RATE_HZ
 from voxloc.files import atomic_path
+from voxloc.geometry.arrays import as_table
 from voxloc.maps.rooms.file import FORMAT, VECTOR_SCALE, VERSION, load_room
 from voxloc.maps.rooms.model import Room
 
@@ -17,7 +19,7 @@ def save_room(room: Room, path: Path) -> None:
     floor = room.floor
     arrays: dict[str, Any] = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if room.boards else 1,  # the oldest that can hold it, for devices that lag behind
         "feature": room.feature,
         "rate_hz": RATE_HZ,
         "stft": np.array(astuple(room.stft), np.int32),
@@ -52,6 +54,19 @@ def save_room(room: Room, path: Path) -> None:
             "rtf": _parts(centroids.rtf).astype(np.float16),
             "variance": centroids.variance,
         }
+    if room.boards:
+        arrays["boards"] = json.dumps(
+            [
+                {
+                    "name": one.name,
+                    "array": as_table(one.array),
+                    "used": one.used,
+                    "source": one.source,
+                    "port": one.port,
+                }
+                for one in room.boards
+            ]
+        )
     with atomic_path(path) as partial:
         with partial.open("wb") as file:
             np.savez_compressed(file, **arrays)

@@ -7,6 +7,7 @@ import pytest
 from support import angle_between, plane_wave, with_hiss
 
 from voxloc import Tracker, VoxlocError
+from voxloc.audio.front import Step
 from voxloc.audio.spectra import Stft
 from voxloc.clock import untimed
 from voxloc.geometry.arrays import MicArray, load_array
@@ -44,7 +45,9 @@ def share_near(frames, azimuth_deg):
 def test_another_sound_is_on_its_own_map_and_is_no_talker(sound):
     audio = with_hiss(plane_wave(sound(np.random.default_rng(1), 64000), USB.mics_m, 100, 30))
     directions = open_map(USB, None, 3, "onnx", None, untimed, sounds=True)
-    rows = directions.process(Stft(directions.stft, 4).process(audio[: 124 * 512]), np.ones(4, bool), None)
+    rows = directions.process(
+        Stft(directions.stft, 4).process(audio[: 124 * 512]), Step.before_audio(4), None
+    )
     assert np.mean([row.scores.max() > 0.45 for row in rows]) < 0.03
     loudest = max(rows[60:], key=lambda row: row.sounds.max())
     assert (loudest.sounds.argmax(), loudest.sounds.max() > 0.5) == (20, True)

@@ -47,7 +47,7 @@ def test_the_waits_grow(monkeypatch, code, longest_s):
             recording.stop()
 
     monkeypatch.setattr(alsa, "opening_error", lambda _: code)
-    monkeypatch.setattr(alsa, "has_card", lambda _: True)
+    monkeypatch.setattr(alsa, "card_number", lambda _: 0)
     recording = capture.Capture(CardRequest("hw:Late"), 100)
     recording._closed = SimpleNamespace(wait=wait)
     assert not any(recording.chunks())

@@ -177,6 +177,19 @@ def test_record_rejects_resumes_and_never_overwrites(cards, controls, speech, tm
     assert soundfile.read(folder / "free-001.wav")[0].any(axis=0).tolist() == [0, 1, 1, 1, 1, 0]
 
 
+def test_record_ends_with_a_walk(cards, speech, tmp_path):
+    cards.plug(
+        CARD,
+        np.pad(
+            with_hiss(talker(speech, BOARD, 40, 0.75) * (np.arange(12000) < 8000)[:, None]), ((0, 0), (1, 1))
+        ),
+    )
+    options = ("--array", BOARD, "--area", "2x2", "--spots", 6, "--walk", 1, *QUICK)
+    result = voxloc("record", tmp_path, *options, input="s\n" * 6 + "\n", env=cards.environment)
+    assert "Not walked yet: y = 0 to 2 m." in result.stdout and "Done" in result.stdout
+    assert soundfile.info(tmp_path / "walk-1.wav").duration >= 1
+
+
 def test_record_takes_every_channel_of_the_only_card(cards, controls, speech, tmp_path):
     cards.plug("Mystery", talker(speech, "matrix-voice", 0), also_channels=2)
     cards.list_as(controls, "Mystery")

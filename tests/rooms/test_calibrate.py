@@ -143,7 +143,7 @@ def test_simulated_layout_calibrates_and_scores(tmp_path, capsys):
     simulate = ["simulate", "room", str(trial), "--speech", str(SPEECH), "--layout", str(layout)]
     assert main([*simulate, "--scenes", "1", "--seconds", "2", "--speed", "0.3"]) == 0
     assert run(trial / "calibration") == 0
-    assert load_room(trial / "room.npz").error_m < 0.05
+    assert load_room(trial / "room.npz").error_m < 0.1  # mouths miss their marks by 5 cm
     assert soundfile.info(trial / "scene-000.wav").channels == 6
     assert main(simulate) == 1
     assert "is not empty" in capsys.readouterr().err

@@ -35,7 +35,8 @@ def test_round_trip(name, part, request):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "mics_m": 0}, "room format 2.*Upgrade"),
+        ({"version": 3, "mics_m": 0}, "room format 3.*Upgrade"),
+        ({"boards": "[{}]"}, "damaged"),
         ({"format": "model"}, "another kind of file"),
         ({"mics_m": np.full((8, 3), np.nan)}, "mics_m is out of range"),
         ({"mics_m": np.zeros((7, 3))}, "mics_m has the wrong shape"),

@@ -34,4 +34,4 @@ class LowestLevel:
 
 def creep(log_floor: np.ndarray, log_level: np.ndarray, rise: float) -> np.ndarray:
     """The next value of a floor with no window. It falls gradually, so one silent frame cannot sink it."""
-    return log_floor + (log_level - log_floor).clip(-3, 3 * rise) * (1 / 3)
+    return log_floor + np.minimum(np.maximum(log_level - log_floor, -3), 3 * rise) * (1 / 3)

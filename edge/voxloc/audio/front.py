@@ -27,6 +27,8 @@ class Step(NamedTuple):
     usable: np.ndarray  # (mics,) bool; the same object for as long as it holds
     findings: tuple[Finding, ...] = ()
     echo: Echo | None = None  # the device's own sound, which has been taken out of `samples`
+    # With several boards: how far each one's own count of samples is ahead. None if that is not known.
+    shifts: tuple[int | None, ...] = ()
 
     @classmethod
     def before_audio(cls, mics: int) -> "Step":
@@ -38,9 +40,8 @@ class Step(NamedTuple):
         return 10 * np.log10(self.samples.var(axis=0) + 1e-12)
 
     def silence(self, number: int) -> "Step":
-        return Step(
-            number, np.zeros_like(self.samples), np.zeros_like(self.others), self.usable, self.findings
-        )
+        samples, others = np.zeros_like(self.samples), np.zeros_like(self.others)
+        return self._replace(number=number, samples=samples, others=others, echo=None)
 
 
 class FrontEnd:
@@ -73,7 +74,7 @@ class FrontEnd:
         self._number = 0  # of the next step
         self.latest = Step.before_audio(len(self._mics))
 
-    def process(self, block: np.ndarray) -> list[Step]:
+    def process(self, block: object) -> list[Step]:
         """block: (samples, captured channels), floats or PCM integers, of any length."""
         block = self._blocks.process(block)
         if block.ndim == 2 and self._captured != block.shape[1] <= MAX_CHANNELS:

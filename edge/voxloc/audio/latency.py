@@ -59,9 +59,9 @@ def resampler_ms(rate_hz: int) -> float:
     return 34.0 if rate_hz > RATE_HZ else 62.0
 
 
-def plan_latency(budget_ms: float, rate_hz: int) -> LatencyPlan:
-    """Picks the longest look-ahead that fits the budget."""
-    buffering_ms = CAPTURE_MS + resampler_ms(rate_hz)
+def plan_latency(budget_ms: float, rate_hz: int, boards: bool = False) -> LatencyPlan:
+    """Picks the longest look-ahead that fits the budget. `boards` end their steps at different times."""
+    buffering_ms = CAPTURE_MS + resampler_ms(rate_hz) + boards * STEP_MS
     least_ms = WINDOW_MS + buffering_ms + COMPUTE_MS
     if not math.isfinite(budget_ms) or budget_ms < least_ms:
         raise UsageError(

@@ -14,6 +14,7 @@ from typing import Any
 
 from voxloc.errors import UsageError, VoxlocError
 from voxloc.files import read_text
+from voxloc.geometry.boards import split_source
 
 MAX_BYTES = 100_000
 _SOURCE = "source"  # the one key that is no option, and that may be a list
@@ -88,7 +89,8 @@ def _checked(parser: argparse.ArgumentParser, key: str, value: object, folder: P
     if value is False:
         return value
     if key == _SOURCE:
-        names = [_beside(folder, _text(name)) for name in _listed(value)]
+        named = [split_source(_beside(folder, _text(word))) for word in _listed(value)]
+        names = [f"{board}={_beside(folder, source)}" if board else source for board, source in named]
         return names if isinstance(value, list) else names[0]
     if parser.get_default(key) is False:
         if value is not True:

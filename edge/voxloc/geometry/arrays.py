@@ -7,6 +7,7 @@ import os
 import re
 import tomllib
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -124,6 +125,20 @@ def _table(path: Path) -> dict[str, Any]:
         ) from error
 
 
+def as_table(array: MicArray) -> dict[str, Any]:
+    """The keys of its array file."""
+    table = {
+        "mics": (array.mics_m.round(6) + 0.0).tolist(),
+        "channels": array.channels,
+        "playback": array.playback,
+        "facing": [round(x, 6) + 0.0 for x in array.facing or ()],
+        "cones": array.cones,
+        "signature_db": array.signature_db,
+        "capture": array.capture,
+    }
+    return {"name": array.name} | {key: value for key, value in table.items() if value}
+
+
 def save_array(array: MicArray, path: Path) -> None:
     def entry(key: str, value: object) -> str:
         text = json.dumps(value, ensure_ascii=False).replace(
@@ -131,18 +146,11 @@ def save_array(array: MicArray, path: Path) -> None:
         )  # the rest of JSON is TOML too
         return f"{key} = {text}\n"
 
-    rows = "".join(f"    {row},\n" for row in (array.mics_m.round(6) + 0.0).tolist())
-    text = entry("name", array.name) + f"mics = [\n{rows}]\n" + entry("channels", array.channels)
-    if array.playback:
-        text += entry("playback", array.playback)
-    if array.facing:
-        text += entry("facing", [round(x, 6) + 0.0 for x in array.facing])
-    if array.cones:
-        text += entry("cones", array.cones)
-    if array.signature_db:
-        text += entry("signature_db", array.signature_db)
-    if array.capture:
-        text += "\n[capture]\n" + "".join(entry(*item) for item in array.capture.items())
+    table = as_table(array)
+    capture, rows = table.pop("capture", {}), "".join(f"    {row},\n" for row in table.pop("mics"))
+    text = entry("name", table.pop("name")) + f"mics = [\n{rows}]\n" + "".join(starmap(entry, table.items()))
+    if capture:
+        text += "\n[capture]\n" + "".join(starmap(entry, capture.items()))
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
@@ -150,7 +158,7 @@ def save_array(array: MicArray, path: Path) -> None:
 def array_from_table(table: dict[str, Any], origin: str, mount: str | None = None) -> MicArray:
     """Checks an array file's keys. `origin` names the file in errors."""
     try:
-        _check_keys(table, _KEYS, "")
+        check_keys(table, _KEYS, "")
         mics_m = _positions(table.get("mics"))
         channels = _channels(table.get("channels", list(range(len(mics_m)))), len(mics_m))
         unconfirmed, capture = table.get("unconfirmed", []), table.get("capture", {})
@@ -190,7 +198,7 @@ def _signature(values: object, channels: tuple[int, ...]) -> tuple[float, ...]:
     return tuple(values)
 
 
-def _check_keys(table: dict[str, Any], keys: tuple[str, ...], where: str) -> None:
+def check_keys(table: dict[str, Any], keys: tuple[str, ...], where: str) -> None:
     for key in table:
         if key not in keys:
             close = difflib.get_close_matches(key.lower(), keys, 1, cutoff=0.4)
@@ -199,7 +207,7 @@ def _check_keys(table: dict[str, Any], keys: tuple[str, ...], where: str) -> Non
 
 
 def _check_capture(capture: dict[str, Any], channels: tuple[int, ...]) -> None:
-    _check_keys(capture, _CAPTURE_KEYS, " under [capture]")
+    check_keys(capture, _CAPTURE_KEYS, " under [capture]")
     limits = {
         "channels": (max(channels) + 1, MAX_CHANNELS),
         "rate_hz": (MIN_RATE_HZ, MAX_RATE_HZ),
@@ -224,7 +232,7 @@ def span_m(mics_m: np.ndarray) -> float:
     return float(np.linalg.norm(mics_m[:, None] - mics_m, axis=-1).max())
 
 
-def _is_vector(row: object) -> TypeGuard[list[float]]:
+def is_vector(row: object) -> TypeGuard[list[float]]:
     return (
         isinstance(row, list)
         and len(row) in (2, 3)
@@ -233,7 +241,7 @@ def _is_vector(row: object) -> TypeGuard[list[float]]:
 
 
 def _facing(row: object) -> tuple[float, ...]:
-    if not _is_vector(row) or not any(row):
+    if not is_vector(row) or not any(row):
         raise VoxlocError("'facing' must be a direction, [x, y] or [x, y, z], like: facing = [0, -1]")
     return tuple(map(float, [*row, 0][:3]))
 
@@ -244,7 +252,7 @@ def _positions(rows: object) -> np.ndarray:
             f"'mics' must list 2 to {MAX_MICS} microphones in metres, like: mics = [[0.03, 0], [-0.03, 0]]"
         )
     for index, row in enumerate(rows):
-        if not _is_vector(row):
+        if not is_vector(row):
             raise VoxlocError(
                 f"entry {index + 1} of 'mics' is {row!r}. Write [x, y] or [x, y, z] with decimal points."
             )

@@ -5,7 +5,17 @@ from pathlib import Path
 from voxloc.clock import Lap
 from voxloc.errors import UsageError
 from voxloc.geometry.arrays import MicArray
+from voxloc.geometry.boards import Board
 from voxloc.maps.contract import Map
+
+
+def room_boards(room: str | Path | None) -> tuple[Board, ...]:
+    """Empty unless this is a room of several boards."""
+    if room is None:
+        return ()
+    from voxloc.maps.rooms.file import load_room
+
+    return load_room(Path(room)).boards
 
 
 def open_map(
@@ -23,7 +33,8 @@ def open_map(
 
         return DirectionMap(array, lookahead_steps, backend, model, lap, sounds)
     if room is not None and array is None:
+        from voxloc.maps.rooms.file import load_room
         from voxloc.maps.rooms.map import RoomMap
 
-        return RoomMap(Path(room), lookahead_steps, lap)
+        return RoomMap(load_room(Path(room)), lookahead_steps, backend, lap)
     raise UsageError("Give either an array, for directions, or a room, for positions.")

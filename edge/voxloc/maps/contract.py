@@ -5,9 +5,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from voxloc.audio.front import Step
 from voxloc.audio.health.layout import Layout
 from voxloc.audio.spectra import StftSettings
 from voxloc.frames import Finding
+from voxloc.geometry.boards import Board
 from voxloc.geometry.spaces import Space
 
 
@@ -40,6 +42,7 @@ class Map(Protocol):
     name: str  # of the array, or else the kind of map
     mics_m: np.ndarray  # (mics, 3); empty if a room's calibration did not place them
     layout: Layout  # each microphone's capture channel, and which of them should sound alike
+    boards: tuple[Board, ...]  # if the microphones are on several, each with its own clock
     stft: StftSettings
     space: Space
     tracking: TrackSettings
@@ -47,8 +50,8 @@ class Map(Protocol):
     stride_steps: int  # `process` takes a multiple of this many steps
     delay_steps: int  # with the wait for a stride's end, the look-ahead that the map was given
 
-    def process(self, spectra: np.ndarray, usable: np.ndarray, keep: np.ndarray | None) -> list[Row]:
-        """spectra: (steps, frames, mics, bins) complex64. usable: (mics,) bool, the microphones to work from.
+    def process(self, spectra: np.ndarray, newest: Step, keep: np.ndarray | None) -> list[Row]:
+        """spectra: (steps, frames, mics, bins) complex64. newest: its `usable` and `shifts` hold for all.
 
         keep: (steps, frames, bins) in 0..1, how far each bin counts. None unless an array's device plays.
         Each row describes the step `delay_steps` before its spectra, however the steps are batched.

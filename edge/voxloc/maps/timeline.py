@@ -108,7 +108,7 @@ class Timeline:
         self._lap("spectra")
         self._heard += batch
         moments = []
-        for row in self._map.process(spectra, newest.usable, keep):
+        for row in self._map.process(spectra, newest, keep):
             step = self._heard.popleft()
             if step and step.number > self._told:
                 ahead = self._heard[0] if self._map.delay_steps else None
@@ -119,4 +119,4 @@ class Timeline:
 
 
 def _alike(step: Step, other: Step) -> bool:
-    return step.usable is other.usable and step.findings == other.findings
+    return step.usable is other.usable and (step.findings, step.shifts) == (other.findings, other.shifts)

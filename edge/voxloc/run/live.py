@@ -26,19 +26,44 @@ def track_live(capture: Capture, tracker: Tracker) -> Batches:
         frames = [] if chunk is None else feeder.feed(chunk)
         yield (
             frames,
-            Status(tracker.latest, chunk is None, feeder.latency_ms, capture.overruns, feeder.dropped_s),
+            Status(tracker.latest, chunk is None, feeder.latency_ms, capture.overruns, feeder.drops.total_s),
         )
+
+
+class Drops:
+    """Counts the audio that was lost, and tells of it."""
+
+    def __init__(self) -> None:
+        self.total_s = 0.0
+        self._dropped_at_s = self._told_at_s = -math.inf
+        self._told_of_overrun = False
+
+    def add(self, start_s: float, end_s: float, overruns: int) -> None:
+        self.total_s += end_s - start_s
+        self._dropped_at_s = end_s
+        if end_s > self._told_at_s + _TOLD_EVERY_S or (overruns and not self._told_of_overrun):
+            self._told_at_s, self._told_of_overrun = end_s, overruns > 0
+            _log.warning(
+                "Dropped %.2f s of audio at t = %.1f s to stay live (in all: %.2f s; overruns: %d).",
+                end_s - start_s,
+                start_s,
+                self.total_s,
+                overruns,
+            )
+
+    def mark(self, frames: list[Frame], now_s: float) -> None:
+        if now_s < self._dropped_at_s + _DROPPING_SHOWN_S:
+            for frame in frames:
+                frame.findings += (_DROPPING,)
 
 
 class _Feeder:
     def __init__(self, tracker: Tracker, capture: Capture) -> None:
         self._tracker, self._capture = tracker, capture
         self.latency_ms: float | None = None
-        self.dropped_s = 0.0
+        self.drops = Drops()
         self._granted = (0, 0)
         self._next_s = self._stale_ms = 0.0
-        self._dropped_at_s = self._told_at_s = -math.inf
-        self._told_of_overrun = False
         # After a gap the look-ahead has to fill again. Shedding meanwhile would silence a slow CPU for good.
         self._may_shed = True
 
@@ -50,15 +75,15 @@ class _Feeder:
         if self._may_shed and age_ms > self._stale_ms:
             return []
         if chunk.start_s - self._next_s > 0.5 / chunk.rate_hz:
-            self._skip_to(chunk.start_s)
+            self.drops.add(self._next_s, chunk.start_s, self._capture.overruns)
+            tracker.skip_to(chunk.start_s)
+            self._may_shed = False
         self._next_s = chunk.end_s
         frames = tracker.process(samples)
         if frames:
             self._may_shed = True
             self.latency_ms = 1000 * (time.monotonic() - chunk.origin_s - frames[0].t)
-            if chunk.end_s < self._dropped_at_s + _DROPPING_SHOWN_S:
-                for frame in frames:
-                    frame.findings += (_DROPPING,)
+            self.drops.mark(frames, chunk.end_s)
         return frames
 
     def _adapt(self, chunk: Chunk) -> None:
@@ -75,19 +100,3 @@ class _Feeder:
                 self._capture.name,
                 period_ms,
             )
-
-    def _skip_to(self, start_s: float) -> None:
-        overruns = self._capture.overruns
-        self.dropped_s += start_s - self._next_s
-        if start_s > self._told_at_s + _TOLD_EVERY_S or (overruns and not self._told_of_overrun):
-            self._told_at_s, self._told_of_overrun = start_s, overruns > 0
-            _log.warning(
-                "Dropped %.2f s of audio at t = %.1f s to stay live (in all: %.2f s; overruns: %d).",
-                start_s - self._next_s,
-                self._next_s,
-                self.dropped_s,
-                overruns,
-            )
-        self._tracker.skip_to(start_s)
-        self._dropped_at_s = start_s
-        self._may_shed = False

@@ -13,7 +13,7 @@ from voxloc.tracker import Tracker
 Batches = Iterator[tuple[list[Frame], Status]]  # one for each block of audio, though it complete no frame
 
 
-def track_blocks(blocks: Iterable[np.ndarray], tracker: Tracker) -> Batches:
+def track_blocks(blocks: Iterable[np.ndarray | dict[str, np.ndarray]], tracker: Tracker) -> Batches:
     """Audio that breaks off is reported up to its last step, before the error."""
     try:
         for block in blocks:

@@ -13,11 +13,13 @@ from voxloc.audio.latency import CAPTURE_MS
 from voxloc.clock import RATE_HZ
 from voxloc.errors import VoxlocError
 from voxloc.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
-from voxloc.sources.libasound import has_card, is_mistyped, library, opening_error
+from voxloc.sources.libasound import card_number, is_mistyped, library, opening_error
 from voxloc.sources.pcm import Pcm
+from voxloc.sources.ports import card_at
 
 BUFFER_S = 0.512  # a short stall then costs no overrun, which restarts the card
 _FORMATS = ("S32_LE", "S24_LE", "S24_3LE", "FLOAT_LE", "S16_LE")  # best first
+_CARD = re.compile(r"hw:(?:CARD=)?(\w+)")
 _FIXES = {
     errno.EBUSY: "Another program is recording from it: stop that one, which may be the voxloc service.",
     errno.EACCES: "Add this user to the audio group, and log in again.",
@@ -42,6 +44,7 @@ class CardRequest:
     rate_hz: int = RATE_HZ
     bits: int = 0  # the sample width to ask for first, if it is known
     warning: str = ""  # a fault that may come with any start of this card, and that voxloc cannot notice
+    port: str = ""  # if given, the card that is plugged in there stands in for the one that `device` names
 
 
 def card_device(card_id: str | int, number: int = 0) -> str:
@@ -50,7 +53,7 @@ def card_device(card_id: str | int, number: int = 0) -> str:
 
 def card_of(device: str) -> str:
     """The id or number of the card that a device's name holds, if it holds one."""
-    return found[1] if (found := re.search(r"hw:(?:CARD=)?(\w+)", device)) else ""
+    return found[1] if (found := _CARD.search(device)) else ""
 
 
 def open_pcm(device: str, channels: int, rate_hz: int, sample_format: str = "S32_LE") -> Any:
@@ -60,7 +63,7 @@ def open_pcm(device: str, channels: int, rate_hz: int, sample_format: str = "S32
         if is_mistyped(device):
             raise VoxlocError(f"ALSA has no device named '{device}'. `voxloc devices` lists them.")
         # Some releases of libasound call an id that no card has an invalid argument.
-        if code == errno.EINVAL and not has_card(card_of(device)):
+        if code == errno.EINVAL and card_number(card_of(device)) is None:
             code = errno.ENODEV
         raise _unopened(device, os.strerror(code), code)
     try:
@@ -89,11 +92,19 @@ def _cause(error: Exception) -> str:
     return str(error).partition(" [")[0]
 
 
+def _plugged_in(request: CardRequest) -> str:
+    if (number := card_at(request.port)) is None:
+        raise CardAbsent(
+            f"No sound card is plugged in at {request.port}. Plug the board in where it was.", errno.ENODEV
+        )
+    return _CARD.sub(lambda found: found[0].removesuffix(found[1]) + str(number), request.device, 1)
+
+
 class Card:
     """An open capture device. It starts recording at the first `read`."""
 
     def __init__(self, request: CardRequest) -> None:
-        self._device = device = request.device
+        self._device = device = _plugged_in(request) if request.port else request.device
         wanted = max(request.channels, max(request.mic_channels, default=1) + 1)
         # A card is asked for its best. A plugin grants anything, and 16 bits often spare it a conversion.
         bits = request.bits or (32 if "hw:" in device else 16)

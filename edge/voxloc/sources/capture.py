@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voxloc.clock import STEP_S
+from voxloc.geometry.boards import MAX_BOARDS
 from voxloc.sources.alsa import BUFFER_S, Card, CardAbsent, CardRequest
 from voxloc.sources.libasound import library
 from voxloc.sources.pace import Pace
@@ -30,19 +31,32 @@ class Chunk(NamedTuple):
     period_samples: int
     end_s: float  # on the sample clock, lost audio included
     origin_s: float  # `time.monotonic()` when the sample clock was at zero
+    starts: int = 0  # how often the card has had to start again
+    board: str = ""  # its name, if there are several
 
     @property
     def start_s(self) -> float:
         return self.end_s - len(self.samples) / self.rate_hz
 
 
+Queue = queue.SimpleQueue[Chunk | Exception]
+
+
 class Capture:
     """With `patient`, a card that is absent is waited for. Otherwise that is an error.
 
     The queue has room for `backlog_ms` of audio, within a bound. `pace` says how long its chunks are.
+    Several boards have a `shared` queue.
     """
 
-    def __init__(self, request: CardRequest, backlog_ms: float, patient: bool = True) -> None:
+    def __init__(
+        self,
+        request: CardRequest,
+        backlog_ms: float,
+        patient: bool = True,
+        board: str = "",
+        shared: Queue | None = None,
+    ) -> None:
         library()
         self.request = request
         self.name = f"alsa:{request.device}"
@@ -54,13 +68,17 @@ class Capture:
         self.pace = Pace(1)
         # After a stall, all that the card has buffered comes at once.
         self._room = min(int((backlog_ms / 1000 + BUFFER_S) / STEP_S) + 2, _MAX_QUEUE_CHUNKS)
-        self._queue: queue.SimpleQueue[Chunk | Exception] = queue.SimpleQueue()
+        self._room *= MAX_BOARDS if shared else 1
+        self._queue, self._board, self._starts = shared or Queue(), board, 0
         # A daemon, because a read from a card that hangs cannot be interrupted.
         self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
 
+    def start(self) -> None:
+        self._thread.start()
+
     def chunks(self) -> Iterator[Chunk | None]:
         """Records until `stop`. Yields None twice a second while no audio comes."""
-        self._thread.start()
+        self.start()
         while not self._stopped:
             try:
                 item = self._queue.get(timeout=_QUIET_S)
@@ -94,7 +112,7 @@ class Capture:
                 if not self._absence:
                     self._absence, wait_s = str(error), _RETRY_S
                     _log.warning("%s Waiting for it.", error)
-                self.pace.clock.interrupt()
+                self._interrupt()
                 self._closed.wait(wait_s)
                 refused = error.code == errno.EINVAL
                 wait_s = min(2 * wait_s, _LONGEST_REFUSED_RETRY_S if refused else _LONGEST_RETRY_S)
@@ -107,13 +125,27 @@ class Capture:
             data = card.read(samples)
             if data is None:
                 self.overruns += 1
-                clock.interrupt()
+                self._interrupt()
                 samples = 1
                 self._warn()
             elif len(data):
                 clock.advance(len(data), rate_hz, time.monotonic())
-                self._hand_over(Chunk(data, rate_hz, card.period_samples, clock.stream_s, clock.origin_s))
+                self._hand_over(
+                    Chunk(
+                        data,
+                        rate_hz,
+                        card.period_samples,
+                        clock.stream_s,
+                        clock.origin_s,
+                        self._starts,
+                        self._board,
+                    )
+                )
                 samples = self.pace.wait(rate_hz, card.period_samples, card.buffer_s / 2)
+
+    def _interrupt(self) -> None:
+        self._starts += 1
+        self.pace.clock.interrupt()
 
     def _warn(self) -> None:
         if self.request.warning:
@@ -126,3 +158,33 @@ class Capture:
         # A chunk that finds no room is dropped. The reader sees the gap in the times.
         if self._queue.qsize() < self._room:
             self._queue.put(chunk)
+
+
+class Captures:
+    """Several boards' captures, whose chunks come in the order of their arrival."""
+
+    def __init__(self, requests: dict[str, CardRequest], backlog_ms: float, patient: bool) -> None:
+        shared = Queue()
+        self.each = {
+            name: Capture(request, backlog_ms, patient, name, shared) for name, request in requests.items()
+        }
+        self.name = ", ".join(requests)
+
+    @property
+    def overruns(self) -> int:
+        return sum(capture.overruns for capture in self.each.values())
+
+    def chunks(self) -> Iterator[Chunk | None]:
+        first, *others = self.each.values()
+        for capture in others:
+            capture.start()
+        return first.chunks()
+
+    def stop(self) -> None:
+        for capture in self.each.values():
+            capture.stop()
+
+    def close(self) -> None:
+        self.stop()
+        for capture in self.each.values():
+            capture.close()

@@ -28,7 +28,7 @@ def add_source_arguments(parser: argparse.ArgumentParser, without: str = "the ar
         nargs="*",
         metavar="SOURCE",
         help="an audio file, one mono file for each microphone, - for a WAV stream on standard input, "
-        f"or alsa:DEVICE (default: {without})",
+        f"or alsa:DEVICE; for a room of several boards, NAME=SOURCE for each (default: {without})",
     )
     parser.add_argument(
         "--raw",

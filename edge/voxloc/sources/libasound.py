@@ -40,8 +40,16 @@ def opening_error(device: str) -> int:
     return max(0, -result)
 
 
-def has_card(card_id: str) -> bool:
-    return _asound().snd_card_get_index(card_id.encode(errors="replace")) >= 0
+def card_number(card: str) -> int | None:
+    """card: its id or number."""
+    number = _asound().snd_card_get_index(card.encode(errors="replace"))
+    return number if number >= 0 else None
+
+
+def card_id(card: str) -> str:
+    """card: its id or number. One that is absent is returned as it is."""
+    ids = dict(zip(library().card_indexes(), library().cards(), strict=False))
+    return str(ids.get(card_number(card), card))
 
 
 def is_mistyped(device: str) -> bool:

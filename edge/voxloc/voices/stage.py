@@ -14,6 +14,7 @@ from voxloc.audio.front import Step
 from voxloc.clock import STEP_SAMPLES
 from voxloc.errors import UsageError
 from voxloc.frames import Frame, Talker
+from voxloc.geometry.boards import mic_boards
 from voxloc.maps.contract import Map
 from voxloc.maps.timeline import Moment
 from voxloc.voices.bands import FRAME_SAMPLES, LOWEST_BIN, WINDOW
@@ -85,6 +86,9 @@ class Voices:
     def _use(self, usable: np.ndarray) -> None:
         """What was learnt holds for one set of microphones only."""
         mics = np.flatnonzero(usable) if usable.any() else np.arange(len(usable))
+        if boards := self._map.boards:  # clocks drift apart, so voices come from the first board that works
+            board_of = mic_boards(boards)[mics]
+            mics = mics[board_of == (np.bincount(board_of) > 1).argmax()]
         if not self._past or not np.array_equal(mics, self._mics):
             postfilter = self._given_postfilter or Postfilter(bundled_layers())
             self._separator = Separator(self._map.space, self._map.mics_m[mics], postfilter)

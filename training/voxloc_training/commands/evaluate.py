@@ -2,7 +2,8 @@
 
 import argparse
 import json
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from voxloc.cli.commands.track import add_engine_arguments, engine_options
 from voxloc.errors import VoxlocError
 from voxloc.geometry.arrays import preset_names
 from voxloc.geometry.truth import Truth, load_truth
+from voxloc.sources.boards import BoardFiles
 from voxloc.sources.files import FileSource
 from voxloc.talkers.people import MAX_PEOPLE
 from voxloc.tracker import Tracker
@@ -33,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     scenes = [
         path
-        for suffix in ("flac", "wav")
-        for path in sorted(args.folder.glob(f"*.{suffix}"))
+        for pattern in ("*.flac", "*.wav", "*/")  # several boards' recordings share a folder
+        for path in sorted(args.folder.glob(pattern))
         if path.with_suffix(".json").exists()
     ]
     if not scenes:
@@ -46,11 +48,15 @@ def run(args: argparse.Namespace) -> int:
     on_lines, in_hindsight = Diarization(), Diarization()
     for path in tqdm(scenes, desc="scenes", disable=None, leave=False):
         truth = load_truth(path.with_suffix(".json"))
-        with closing(FileSource(str(path))) as source:
-            tracker = _tracker(args, truth, source.rate_hz)
-            frames = [
-                frame for block in source.blocks() for frame in tracker.process(block)
-            ] + tracker.flush()
+        with ExitStack() as stack:
+            blocks: Iterable[np.ndarray | dict[str, np.ndarray]]
+            if path.is_dir():
+                files = BoardFiles({file.stem: str(file) for file in path.glob("*.wav")}, None, stack)
+                tracker, blocks = _tracker(args, truth, files.rates_hz), files.blocks(32)
+            else:
+                file = stack.enter_context(closing(FileSource(str(path))))
+                tracker, blocks = _tracker(args, truth, file.rate_hz), file.blocks()
+            frames = [frame for block in blocks for frame in tracker.process(block)] + tracker.flush()
         space = tracker.map.space
         units.add(space.unit)
         unknown += score_tracks(truth, [frame.talkers for frame in frames], space)
@@ -89,7 +95,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _tracker(args: argparse.Namespace, truth: Truth, rate_hz: int) -> Tracker:
+def _tracker(args: argparse.Namespace, truth: Truth, rate_hz: int | dict[str, int]) -> Tracker:
     room = truth.room and (args.room or args.folder / truth.room)
     array = truth.array and (truth.array if truth.array in preset_names() else args.folder / truth.array)
     return Tracker(array, room, rate_hz, summary=True, **engine_options(args))

@@ -5,11 +5,10 @@ import torch
 from torch import Tensor, nn
 
 from voxloc.maps.directions.features import FeatureSettings
-from voxloc.maps.directions.mask import VERDICTS
+from voxloc.maps.directions.mask import PRESENCES, VERDICTS
 from voxloc.maps.directions.onsets import FRAMES, LEVEL, SPARE, WEIGHT
 
 HIDDEN = 96
-PRESENCES = 4  # somebody speaks in either step; several do; another sound is heard
 _GROUP = 4  # neighbouring bins that the local layers read together
 _LOCAL = 20
 _CONTEXT = 8

@@ -18,6 +18,7 @@ from voxloc_training.rooms.folder import Folder
 from voxloc_training.rooms.mmgp import Rtf, fit_mmgp, take_rtf
 from voxloc_training.rooms.pairing import Rig, find_rig
 from voxloc_training.rooms.positions import MAX_TYPOS, MIN_LABELS
+from voxloc_training.rooms.replay import replay
 
 METHODS = ("auto", "direct", "mmgp")
 CELL_M = 0.05
@@ -25,6 +26,8 @@ MARGIN_M = 0.25  # of the grid, around the labelled points
 _GOOD_ENOUGH_M = 0.08  # a cell or two: no other method could gain much on this
 _UNLABELLED_STEPS = 40  # enough for the rough direct-path position that starts their placing
 _PRINT_GAINS = (3.0, 1.0)  # in standard deviations of a match, for each step
+_PRINT_SPACING_M = 0.8
+_LEAST_PLACED = 0.5  # of the marks, when they are played to the tracker
 _BLEND = "direct with fingerprints"
 # Fingerprints must win clearly, since they are fragile when furniture or a talker's height changes.
 _HANDICAPS = {"direct": 1.0, _BLEND: 1.25, "mmgp": 1.5}
@@ -63,6 +66,7 @@ class Calibration:
     suspects: dict[int, np.ndarray | None]  # mistyped labels, with the place that they sound like
     useless_pairs: np.ndarray
     guess_m: float  # the error of always guessing the centre
+    placed: float = 1.0  # the share of the marks at which tracking finds a talker
 
 
 def floor_around(marks_m: np.ndarray) -> Floor:
@@ -74,6 +78,11 @@ def floor_around(marks_m: np.ndarray) -> Floor:
 
 
 def calibrate(folder: Folder, options: Options, progress: Progress = lambda items, _: items) -> Calibration:
+    return _tracked(fit_room(folder, options, progress))
+
+
+def fit_room(folder: Folder, options: Options, progress: Progress = lambda items, _: items) -> Calibration:
+    """Judged on whole recordings, as a summary with a known count is."""
     rig = find_rig(folder, options.pairs)
     methods = _Methods(folder, rig, options, progress)
     used = np.flatnonzero(folder.plausible)
@@ -100,6 +109,22 @@ def calibrate(folder: Folder, options: Options, progress: Progress = lambda item
     if best.room.error_m > _USELESS_SHARE * guess_m:
         raise VoxlocError(_refusal(calibration))
     return calibration
+
+
+def _tracked(calibration: Calibration) -> Calibration:
+    """Holds the promised error to what tracking makes of the same recordings."""
+    best = calibration.best
+    played = replay(calibration.folder, calibration.used, best.room) if best.room.direct else None
+    if played is None:
+        return calibration
+    if played.placed < _LEAST_PLACED:
+        raise VoxlocError(
+            f"Tracking would find a talker at only {played.placed:.0%} of the marks, so no room file is "
+            "written. The direct sound is too faint: the microphones are too far from the marks for this "
+            "room's echo and noise. Choose a smaller area, or move microphones closer to it."
+        )
+    room = replace(best.room, error_m=max(best.room.error_m, played.error_m))
+    return replace(calibration, best=replace(best, room=room), placed=played.placed)
 
 
 def _rank(candidate: Candidate) -> float:
@@ -135,7 +160,7 @@ class _Methods:
 
     def __init__(self, folder: Folder, rig: Rig, options: Options, progress: Progress) -> None:
         self._folder, self._rig, self._options, self._progress = folder, rig, options, progress
-        self._unlabelled = list(range(len(folder.labels), len(folder.paths)))
+        self._unlabelled = list(range(len(folder.labels), folder.recordings))
 
         @cache
         def pooled(recording: int) -> Pooled:
@@ -163,8 +188,10 @@ class _Methods:
         direct = fit_direct(pooled, marks_m, rig, bare.floor)
         candidates = [_candidate("direct", replace(bare, direct=direct.paths), direct.held_out, marks_m)]
         settled = len(direct.paths.links) > 0 and _rank(candidates[0]) < _GOOD_ENOUGH_M
-        search = method == "auto" and not settled
         everything = used.tolist() + self._unlabelled
+        # Held-out errors cannot show it, but between sparse points talkers would be drawn to the nearest.
+        dense = np.ptp(marks_m[:, :2], axis=0).prod() / len(everything) < _PRINT_SPACING_M**2
+        search = method == "auto" and dense and not settled
         if search:
             candidates += self._blends(bare, direct, everything, marks_m)
         if search or method == "mmgp":
@@ -185,7 +212,9 @@ class _Methods:
             prints.append(self._print(index))
             if order >= len(marks_m):
                 scores.append(log_likelihood(steering, direct.paths, self._pooled(index)))
-        fitted, held_out = fit_fingerprints(prints, np.array(scores), marks_m[:, :2], bare.floor)
+        walked_s = [piece.after_s for piece in self._folder.pieces]
+        after_s = np.append(np.full(len(prints) - len(walked_s), np.inf), walked_s)
+        fitted, held_out = fit_fingerprints(prints, np.array(scores), marks_m[:, :2], after_s, bare.floor)
         return [
             _candidate(
                 _BLEND,

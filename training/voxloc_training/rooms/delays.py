@@ -22,9 +22,9 @@ class Pooled:
     links: np.ndarray  # (mics, mics, LONG_BINS): [i, j] is the cross-spectrum of link (i, j)
 
 
-def loudest(spectra: np.ndarray, steps: int) -> np.ndarray:
+def loudest(spectra: np.ndarray, steps: int, step_frames: int = HOP_FRAMES) -> np.ndarray:
     """The loudest run of that many steps. spectra: (frames, mics, bins)."""
-    frames = min(steps * HOP_FRAMES, len(spectra))
+    frames = min(steps * step_frames, len(spectra))
     total = np.cumsum(np.append(0, np.abs(spectra[:, 0]).sum(axis=1)))
     start = np.argmax(total[frames:] - total[:-frames])
     return spectra[start : start + frames]

@@ -13,6 +13,7 @@ from voxloc.talkers.peaks import find_peaks
 from voxloc_training.rooms.bridges import add_bridges
 from voxloc_training.rooms.delays import Pooled, pair_paths_m
 from voxloc_training.rooms.pairing import Rig
+from voxloc_training.rooms.planes import with_echo_heights
 from voxloc_training.rooms.survey import Survey, measurements, refine, settle_heights, survey_pairs
 
 _FOLDS = 8
@@ -23,6 +24,8 @@ _THIRD_TO_SPREAD = 2.3  # of a Gaussian's sizes; the lowest third holds even if 
 _CLEAR_BRIDGE = 0.4  # the usual height of the direct path's peak, over that of the highest
 _LONGEST_LINK_M = 8.0
 _SAME_NODE_M = 0.4
+_ONE_HEIGHT_M = 0.2
+_TIED = 0.6  # a bridge this clear shows that both of its pairs hear the direct path
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class DirectFit:
 def log_likelihood(steering: Steering, paths: DirectPaths, pooled: Pooled) -> np.ndarray:
     """(cells,), for a whole recording."""
     links = pooled.links[paths.links[:, 0], paths.links[:, 1]]
-    return steering.log_likelihood(steering.curves(pooled.pairs, links))
+    return steering.log_likelihoods(steering.curves(pooled.pairs, links))[1]
 
 
 def best_places_m(log_likelihoods: np.ndarray, floor: Floor) -> np.ndarray:
@@ -51,7 +54,12 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
     pair_m, heights = pair_paths_m(pooled, rig)
     count = len(rig.pairs)
     group = rig.groups[np.array(rig.pairs)[:, 0]]
-    apart = [ends for ends in itertools.combinations(range(count), 2) if group[ends[0]] != group[ends[1]]]
+    clock = rig.clocks[np.array(rig.pairs)[:, 0]]
+    apart = [
+        (a, b)
+        for a, b in itertools.combinations(range(count), 2)
+        if group[a] != group[b] and clock[a] == clock[b]
+    ]
     bridges = np.array(apart, np.intp).reshape(-1, 2)
     everything = measurements(rig, marks_m, np.pad(pair_m, ((0, 0), (0, len(bridges)))), bridges)
     rng = np.random.default_rng(0)
@@ -61,7 +69,11 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
     data = everything.subset(used)
     survey, clarity = survey_pairs(data, rig.groups), np.zeros(0)
     if apart:
-        data, survey, clarity = add_bridges(data, survey, [pooled[point] for point in used], rig, bridges)
+        data, survey, clarity, curves = add_bridges(
+            data, survey, [pooled[point] for point in used], rig, bridges
+        )
+        if np.ptp(marks_m[:, 2]) < _ONE_HEIGHT_M:
+            data, survey = with_echo_heights(data, survey, curves, rig.groups)
     survey = settle_heights(data, survey, rig.groups)
 
     folds = [order[start::_FOLDS] for start in range(min(_FOLDS, len(order)))]
@@ -73,8 +85,7 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
         missed_m[fold] = everything.subset(fold).residuals_m(at_marks)[:, :count]
         refits.append(refit)
 
-    tied = np.array([clarity[(bridges == pair).any(axis=1)].sum() for pair in range(count)])
-    tied = tied / np.bincount(bridges.ravel(), minlength=count).clip(1)
+    tied = np.array([clarity[(bridges == pair).any(axis=1)].max(initial=0) for pair in range(count)])
     weight = _pair_weights(missed_m, heights, tied, rig)
     usual_fit = (np.abs(missed_m) < _AGREES * rig.widths_m).mean(axis=0)
     spread_m = _THIRD_TO_SPREAD * np.quantile(np.abs(data.residuals_m(survey)), 1 / 3, axis=0)
@@ -108,11 +119,11 @@ def fit_direct(pooled: list[Pooled], marks_m: np.ndarray, rig: Rig, floor: Floor
 def _pair_weights(missed_m: np.ndarray, heights: np.ndarray, tied: np.ndarray, rig: Rig) -> np.ndarray:
     """0 for a pair whose peaks are faint, or stray from its geometry at held-out points.
 
-    tied: (pairs,), how clear each one's bridges are. If they are, the strays are only a strong reflection.
+    tied: (pairs,), how clear each one's best bridge is. If it is, the strays are only reflections.
     """
     miss = np.median(np.abs(missed_m), axis=0) / rig.widths_m
     height = np.median(heights, axis=0) / (np.median(heights) + 1e-9)
-    steady = np.where(height > 0.55, (miss < _AGREES) | (tied > 0.75), miss < _AGREES / 2)
+    steady = np.where(height > 0.55, miss < _AGREES, miss < _AGREES / 2) | (tied > _TIED)
     return (steady & (height > 0.15)).astype(np.float32)
 
 

@@ -23,6 +23,7 @@ from voxloc.maps.rooms.fingerprints import (
 )
 from voxloc.maps.rooms.grid import cells_m, nearest_cells, squared_distances
 from voxloc.maps.rooms.model import Fingerprints
+from voxloc_training.rooms.walks import along_paths
 
 _SAMPLE_STEPS = 12  # kept of each recording, to set the scale of matches and to test them
 _WHITENING_FLOOR = 0.01
@@ -54,10 +55,11 @@ def take_print(spectra: np.ndarray) -> Print:
 
 
 def fit_fingerprints(
-    prints: list[Print], direct: np.ndarray, marks_m: np.ndarray, floor: Floor
+    prints: list[Print], direct: np.ndarray, marks_m: np.ndarray, after_s: np.ndarray, floor: Floor
 ) -> tuple[Fingerprints, np.ndarray]:
     """The first recordings are at `marks_m`, (labels, 2). direct: (recordings, cells) log-likelihoods.
 
+    after_s: (recordings,), the time since the one before if both are of one walk, and otherwise infinite.
     Also returns (labels, cells): the log-likelihood of each labelled recording by the others' prints.
     """
     values, axes = np.linalg.eigh(sum(one.covariance for one in prints) / np.float32(len(prints)))
@@ -67,7 +69,7 @@ def fit_fingerprints(
         [np.linalg.eigh(whitening @ one.covariance @ adjoint)[1][..., -1] for one in prints], 1
     )
     vectors *= unit(vectors[..., :1]).conj()
-    points_m = _place(vectors, direct, marks_m, floor)
+    points_m = _place(vectors, direct, marks_m, after_s, floor)
 
     plain = Fingerprints(points_m, whitening, vectors, np.zeros((BANDS, len(prints)), np.float32), 0.0, 0.0)
     heard = np.zeros((len(prints), BANDS, len(prints)), np.float32)
@@ -93,7 +95,9 @@ def fit_fingerprints(
     return replace(plain, baseline=baseline, gain=gain, usual_match=usual_match), held_out
 
 
-def _place(vectors: np.ndarray, direct: np.ndarray, marks_m: np.ndarray, floor: Floor) -> np.ndarray:
+def _place(
+    vectors: np.ndarray, direct: np.ndarray, marks_m: np.ndarray, after_s: np.ndarray, floor: Floor
+) -> np.ndarray:
     """vectors: (bins, recordings, mics). Returns (recordings, 2), starting with `marks_m`."""
     count, labels = vectors.shape[1], len(marks_m)
     if count == labels:
@@ -111,6 +115,7 @@ def _place(vectors: np.ndarray, direct: np.ndarray, marks_m: np.ndarray, floor: 
         for inner, width_m in zip(alike, widths_m, strict=True):
             score = score + _BAND_BINS * _band_score(inner, points_m, variance_m2, places_m, width_m).T
         odds = np.exp(score - score.max(axis=1, keepdims=True), dtype=np.float64)
+        odds = along_paths(odds, after_s, floor)
         odds /= odds.sum(axis=1, keepdims=True)
         points_m = odds @ places_m
         variance_m2 = odds @ np.square(places_m).sum(axis=1) - np.square(points_m).sum(axis=1)

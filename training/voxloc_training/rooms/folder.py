@@ -7,51 +7,70 @@ from pathlib import Path
 import numpy as np
 
 from voxloc.audio.spectra import Stft, StftSettings
-from voxloc.cli.guided.takes import Flaw, read_take
+from voxloc.cli.guided.takes import FILE_S, Flaw, read_take
+from voxloc.clock import RATE_HZ
 from voxloc.errors import VoxlocError
 from voxloc.limits import MAX_CHANNELS
 from voxloc.maps.rooms.model import MAX_POINTS
 from voxloc_training.rooms.positions import Label, marks_m, plausible, read_labels
+from voxloc_training.rooms.walks import MAX_WALK_S, Piece, cut
 
-_SUFFIXES = {".wav", ".flac", ".ogg", ".aif", ".aiff", ".w64", ".rf64", ".caf", ".opus"}
-_LIST_NAME = "positions.csv"
+AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".aif", ".aiff", ".w64", ".rf64", ".caf", ".opus"}
+LIST_NAME = "positions.csv"
 
 
 @dataclass(frozen=True)
 class Folder:
-    """Recording i has `labels[i]`. The recordings after those are unlabelled."""
+    """Recording i has `labels[i]`. The recordings after those are unlabelled: files, and then `pieces`."""
 
     paths: list[Path]
     labels: list[Label]
     plausible: np.ndarray  # (labels,) bool
     channel_count: int
     warnings: list[str]
+    pieces: list[Piece]  # of the walks
+    steady: frozenset[int]  # the labels whose recordings hold no speech
+
+    @property
+    def recordings(self) -> int:
+        return len(self.paths) + len(self.pieces)
 
     @property
     def marks_m(self) -> np.ndarray:
         return marks_m(self.labels)
 
+    def samples(self, recording: int, channels: tuple[int, ...]) -> np.ndarray:
+        """(samples, mics), whole steps at the working rate."""
+        if recording >= len(self.paths):
+            return self.pieces[recording - len(self.paths)].samples[:, channels]
+        return read_take(str(self.paths[recording])).steps(channels)
+
     def spectra(self, recording: int, channels: tuple[int, ...], stft: StftSettings) -> np.ndarray:
         """(frames, mics, bins), by the stages that the runtime uses."""
-        steps = read_take(str(self.paths[recording])).steps(channels)
-        spectra = Stft(stft, len(channels)).process(steps)
+        spectra = Stft(stft, len(channels)).process(self.samples(recording, channels))
         return spectra.reshape(-1, *spectra.shape[2:])
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """In any letter case."""
+    return next(
+        (path for path in sorted(folder.glob("*")) if path.name.lower() == name and path.is_file()), None
+    )
 
 
 def read_folder(folder: Path) -> Folder:
     if not folder.is_dir():
         raise VoxlocError(f"There is no folder {folder}. Name the one that holds positions.csv.")
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    lists = [path for path in files if path.name.lower() == _LIST_NAME]
-    if not lists:
+    if not (listing := find_file(folder, LIST_NAME)):
         alike = [path.name for path in files if path.name.lower().startswith("positions")]
         fix = (
             f"Save {alike[0]} as CSV under that name" if alike else "Write one with the columns file,x_m,y_m"
         )
-        raise VoxlocError(f"{folder} has no {_LIST_NAME}. {fix}.")
-    labels = read_labels(lists[0])
+        raise VoxlocError(f"{folder} has no {LIST_NAME}. {fix}.")
+    labels = read_labels(listing)
     inside = plausible(labels)
-    audio = [path for path in files if path.suffix.lower() in _SUFFIXES]
+    audio = [path for path in files if path.suffix.lower() in AUDIO_SUFFIXES]
     listed = _listed(folder, audio, labels)
     known = {path.resolve() for path in listed}
     unlisted = [path for path in audio if path.resolve() not in known]
@@ -63,7 +82,7 @@ def read_folder(folder: Path) -> Folder:
     channel_count = usual[0][0] if usual else 0
     faults = {
         path: fault or f"has {count} channels, but the others have {channel_count}"
-        for path, (count, fault, _) in checks.items()
+        for path, (count, fault, _, _) in checks.items()
         if fault or count != channel_count
     }
     broken = [
@@ -89,8 +108,18 @@ def read_folder(folder: Path) -> Folder:
         warnings.append(
             f"No speech stands out from the noise in: {_some(steady)}. Record again if somebody spoke."
         )
-    paths = listed + [path for path in unlisted if path not in faults]
-    return Folder(paths, labels, inside, channel_count, warnings)
+    unlisted = [path for path in unlisted if path not in faults]
+    walked = [path for path in unlisted if checks[path][3] or path.name.lower().startswith("walk")]
+    paths = listed + [path for path in unlisted if path not in walked]
+    walks, left_s = [], MAX_WALK_S
+    for path in walked:
+        if left_s >= 1:
+            walks.append(read_take(str(path), seconds=left_s).steps(tuple(range(channel_count))))
+            left_s -= len(walks[-1]) / RATE_HZ
+    if left_s < 1:
+        warnings.append(f"Only the first {MAX_WALK_S / 60:g} minutes of walking are used.")
+    noises = frozenset(label for label, path in enumerate(listed) if checks[path][2] is Flaw.STEADY)
+    return Folder(paths, labels, inside, channel_count, warnings, cut(walks, MAX_POINTS - len(paths)), noises)
 
 
 def _some(problems: list[str]) -> str:
@@ -122,11 +151,12 @@ def _listed(folder: Path, audio: list[Path], labels: list[Label]) -> list[Path]:
     return found
 
 
-def _check(path: Path) -> tuple[int, str, Flaw | None]:
-    """Returns the channel count, what makes the file useless if anything, and its flaw."""
+def _check(path: Path) -> tuple[int, str, Flaw | None, bool]:
+    """Returns the channel count, what makes the file useless if anything, its flaw, and if it is long."""
     try:
-        take = read_take(str(path))
+        take = read_take(str(path), seconds=FILE_S + 1)
     except VoxlocError as error:
-        return 0, f"cannot be read ({str(error).rstrip('.')})", None
+        return 0, f"cannot be read ({str(error).rstrip('.')})", None, False
     flaw = take.flaw()
-    return take.samples.shape[1], flaw.state if flaw in (Flaw.SHORT, Flaw.SILENT) else "", flaw
+    fault = flaw.state if flaw in (Flaw.SHORT, Flaw.SILENT) else ""
+    return take.samples.shape[1], fault, flaw, len(take.samples) >= (FILE_S + 1) * take.rate_hz

@@ -1,12 +1,13 @@
 """Simulated rooms: walls, microphones, and the area in which people talk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from voxloc.maps.rooms.model import Pairs
-from voxloc_training.simulation.geometry import Shoebox
+from voxloc_training.rooms.devices.wiring import Wiring, wire
+from voxloc_training.simulation.geometry import Shoebox, random_array
 
 
 @dataclass(frozen=True)
@@ -116,3 +117,15 @@ def random_layout(rng: np.random.Generator) -> Layout:
     return Layout(
         room, mics_m, pairs, np.array([low_m, low_m + sides_m]), height_m, rng.choice([0, 0.1, 0.2])
     )
+
+
+def with_random_boards(rng: np.random.Generator, layout: Layout) -> tuple[Layout, Wiring]:
+    """For training: in place of its microphones, two to four rings around the area."""
+    centres_m, _ = _near_walls(rng, layout.room.size_m, rng.uniform(0.2, 0.8, rng.choice([2, 3, 3, 3, 4])))
+    centres_m[:, 2] = rng.uniform(0.7, 1.9, len(centres_m))
+    rings_m = [random_array(rng, rng.choice([4, 4, 4, 6]), rng.uniform(0.06, 0.1), "ring") for _ in centres_m]
+    wiring = wire(rings_m)
+    mics_m = np.concatenate(
+        [at + ring[list(used)] for at, ring, used in zip(centres_m, rings_m, wiring.used, strict=True)]
+    )
+    return replace(layout, mics_m=mics_m, pairs=wiring.pairs), wiring

@@ -15,13 +15,16 @@ from voxloc.errors import UsageError, VoxlocError
 from voxloc.geometry.waves import diffuse_coherence
 from voxloc.maps.rooms.features import unit
 from voxloc.maps.rooms.model import MAX_PAIR_WIDTH_M, MAX_PAIRS, Pairs
+from voxloc_training.rooms.clocks import on_one_clock
 from voxloc_training.rooms.folder import Folder
 
 PAIRS_PER_BOARD = 8
 _STFT = StftSettings(size=512, hop=512, first_bin=4, stop_bin=160)
 _WIDTHS_M = np.geomspace(0.005, 2.0, 120)
 _RECORDINGS = 24
+_CLOCK_RECORDINGS, _CLOCK_SAMPLES = 8, 48_000
 _LEAST_COHERENCE = 0.3
+_LOW_BINS, _LEAST_LOW_COHERENCE = slice(6), 0.2  # 125 to 280 Hz
 _BOARD_M = 0.25  # further apart than this, two channels pair up only if they are each other's nearest
 
 
@@ -30,6 +33,7 @@ class Rig:
     channels: tuple[int, ...]
     pairs: Pairs  # indices into `channels`
     widths_m: np.ndarray  # (pairs,), rough
+    clocks: np.ndarray  # (mics,): microphones that one device recorded have the same number
     notes: list[str]
 
     @property
@@ -71,7 +75,26 @@ def find_rig(folder: Folder, pairs: Pairs | None) -> Rig:
     channels = sorted({channel for pair in pairs for channel in pair})
     widths_m = np.array([gaps_m[pair] if gaps_m[pair] <= MAX_PAIR_WIDTH_M else 0.3 for pair in pairs])
     indices = tuple((channels.index(first), channels.index(second)) for first, second in pairs)
-    return Rig(tuple(channels), indices, widths_m, notes)
+    clocks = _clocks(folder, np.array(channels), _groups(indices, len(channels)))
+    if clocks.any():
+        devices = (", ".join(map(str, np.array(channels)[clocks == one])) for one in np.unique(clocks))
+        notes.append(
+            f"These channels were recorded on separate clocks and merged: {' | '.join(devices)}. Delays "
+            "between them are not used, which costs accuracy. Record all channels with one sound card."
+        )
+    return Rig(tuple(channels), indices, widths_m, clocks, notes)
+
+
+def _clocks(folder: Folder, channels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    if not groups.any():
+        return groups
+    firsts = tuple(channels[np.unique(groups, return_index=True)[1]].tolist())
+    marked = np.flatnonzero(folder.plausible)
+    chosen = marked[np.linspace(0, len(marked) - 1, min(len(marked), _CLOCK_RECORDINGS)).astype(int)]
+    takes = [folder.samples(recording, firsts)[:_CLOCK_SAMPLES] for recording in chosen]
+    together = on_one_clock(takes, float(np.hypot(*np.ptp(folder.marks_m[marked, :2], axis=0))))
+    # Each group joins the first that it keeps time with.
+    return together.argmax(axis=1)[groups]
 
 
 def _gaps_m(folder: Folder) -> np.ndarray:
@@ -79,12 +102,15 @@ def _gaps_m(folder: Folder) -> np.ndarray:
     count = folder.channel_count
     chosen = np.unique(np.linspace(0, len(folder.labels) - 1, _RECORDINGS).astype(int))
     coherence = np.zeros((len(_STFT.frequencies_hz), count, count))
+    lowest = []
     for recording in chosen:
         spectra = folder.spectra(recording, tuple(range(count)), _STFT).transpose(2, 1, 0)
         # Louder frames count for more, so that pauses and steady hum do not decide.
         loudness = np.median(np.abs(spectra), axis=1, keepdims=True) + 1e-20
         phases = unit(spectra) * np.sqrt(loudness / loudness.sum(axis=2, keepdims=True))
-        coherence += (phases @ phases.conj().transpose(0, 2, 1)).real / len(chosen)
+        own = (phases @ phases.conj().transpose(0, 2, 1)).real
+        coherence += own / len(chosen)
+        lowest.append(own[_LOW_BINS].mean(axis=0))
     shapes = diffuse_coherence(_WIDTHS_M[:, None], _STFT.frequencies_hz).astype(np.float32)
     weighted = shapes / _STFT.frequencies_hz
     overlap = np.tensordot(weighted, coherence, 1)
@@ -92,6 +118,8 @@ def _gaps_m(folder: Folder) -> np.ndarray:
     explained = 2 * scale * overlap - scale**2 * (weighted * shapes).sum(axis=1)[:, None, None]
     best = explained.argmax(axis=0)
     related = np.take_along_axis(scale, best[None], axis=0)[0] > _LEAST_COHERENCE
+    # Far microphones agree too, but only on the few marks that are equally far from both.
+    related &= np.median(lowest, axis=0) > _LEAST_LOW_COHERENCE
     gaps_m = np.where(related, _WIDTHS_M[best], np.inf)
     copies = np.tril(coherence.mean(axis=0) > 0.99, -1).any(axis=1)
     gaps_m[copies] = gaps_m[:, copies] = np.inf

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 
 from voxloc.files import atomic_path
 from voxloc_training.rooms.calibration import Calibration
+from voxloc_training.rooms.devices.calibration import BoardsCalibration
+from voxloc_training.rooms.devices.poses import TURN
 from voxloc_training.rooms.report import helpful_points_m
 
 
@@ -44,6 +46,28 @@ def draw(calibration: Calibration, path: Path) -> None:
     title = f"{best.name}: {room.error_m:.2f} m on held-out points"
     if len(calibration.useless_pairs):
         title += f"\nno use: pair {', '.join(map(room.pair_name, calibration.useless_pairs))}"
+    _finish(figure, title, path)
+
+
+def draw_boards(calibration: BoardsCalibration, path: Path) -> None:
+    room, guess = calibration.room, calibration.survey.guess
+    figure = Figure(figsize=(7, 6), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(*calibration.path_m.T, "C7.-", markersize=3, linewidth=0.5, label="the walk, as placed")
+    given = np.array([board.xy_m is not None for board in room.boards])
+    for some, style, label in ((given, "C0s", "board, as measured"), (~given, "C1s", "board, as found")):
+        if some.any():
+            axes.plot(guess.centres[some].real, guess.centres[some].imag, style, label=label)
+    for board, centre, tip in zip(
+        room.boards, guess.centres, guess.centres + 0.4 * np.exp(1j * guess.poses[:, TURN]), strict=True
+    ):
+        axes.plot([centre.real, tip.real], [centre.imag, tip.imag], "k-", linewidth=1)
+        axes.annotate(f"  {board.name}", (centre.real, centre.imag), fontsize=9)
+    _finish(figure, f"About {room.error_m:.2f} m. A line shows each board's x axis", path)
+
+
+def _finish(figure: Figure, title: str, path: Path) -> None:
+    (axes,) = figure.axes
     axes.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect="equal")
     axes.margins(0.08)
     figure.legend(loc="outside lower center", ncols=3, fontsize=9, frameon=False)

@@ -31,7 +31,7 @@ class Label:
     z_m: float  # NaN if not given
 
 
-def read_labels(path: Path) -> list[Label]:
+def read_labels(path: Path, least: int = MIN_LABELS) -> list[Label]:
     if path.stat().st_size > _MAX_BYTES:
         raise VoxlocError(f"{path} is over {_MAX_BYTES // 10**6} MB. It should list one recording a line.")
     lines = read_text(path).splitlines()
@@ -53,9 +53,9 @@ def read_labels(path: Path) -> list[Label]:
         x_m, y_m = (_metres(row.get(axis, ""), f"{where}: {axis}_m") for axis in "xy")
         z_m = _metres(row["z"], f"{where}: z_m") if row.get("z") else math.nan
         labels.append(Label(row["file"], number, x_m, y_m, z_m))
-    if not MIN_LABELS <= len(labels) <= MAX_LABELS:
+    if not least <= len(labels) <= MAX_LABELS:
         raise VoxlocError(
-            f"{path} lists {len(labels)} recordings, but calibration takes {MIN_LABELS} to {MAX_LABELS}. "
+            f"{path} lists {len(labels)} recordings, but calibration takes {least} to {MAX_LABELS}. "
             "Nine to sixteen, spread over the area, are a good start."
         )
     return labels

@@ -12,13 +12,16 @@ from scipy import linalg
 
 from voxloc_training.rooms.pairing import Rig
 
-_STRAY_M = np.array([0.02, 0.02, 0.06])  # of a mouth from its label
+_STRAY_M = (0.02, 0.02, 0.06)  # of a mouth from its label, at least
+_TURNS = 72
+_TURN_POINTS = 16
 _SPEED_SPREAD = 0.01  # of the speed of sound, about 6 degrees
 _WIDTH_SPREAD = 0.15  # of a rough width
 _TILT = 0.25  # a pair's rise over its width
 _SEARCH_REACH_M = 4.0
 _SEARCH_HEIGHTS_M = (-0.15, -0.55, -1.1)
 _BRIDGE_ERROR_M = 0.008
+_ECHO_ERROR_M = 0.1
 _TAIL = 4.0  # the Cauchy loss starts to discount a residual at this many variances
 
 
@@ -38,6 +41,17 @@ class Measurements:
     mixing: np.ndarray  # (rows, mics)
     error_m: np.ndarray  # (rows,), expected
     widths_m: np.ndarray  # (pairs,), rough
+    stray_m: tuple[float, float, float] = _STRAY_M
+    heights_m: np.ndarray | float = np.nan  # (mics,), where echoes have told them
+
+    def height_errors(self, survey: Survey) -> np.ndarray:
+        """(mics,), in standard deviations. NaN where the height is free."""
+        return (survey.mics_m[:, 2] - self.heights_m) / _ECHO_ERROR_M
+
+    def as_careful_as(self, survey: Survey) -> "Measurements":
+        """Expects mouths to miss their marks as they do in that survey, whose prior has shrunk the misses."""
+        miss_m = max(2 * float(np.median(np.abs(survey.strays_m[:, :2]))), _STRAY_M[0])
+        return replace(self, stray_m=(miss_m, miss_m, _STRAY_M[2]))
 
     def subset(self, points: np.ndarray) -> "Measurements":
         return replace(self, marks_m=self.marks_m[points], paths_m=self.paths_m[points])
@@ -115,8 +129,9 @@ def _search(data: Measurements, rows: np.ndarray, centres_m: np.ndarray) -> tupl
     for row in rows:
         width_m, error_m, path_m = data.widths_m[row], data.error_m[row], data.paths_m[:, row]
         prior = np.diag((error_m / (width_m * np.array([2, 2, _TILT]))) ** 2)
-        weights = np.ones(away.shape[:2])
-        for looseness in (64, 16, 4, 1, 1):
+        squares = ((away @ _level_spans_m(away, path_m, width_m)[..., None])[..., 0] - path_m) ** 2
+        weights = 1 / (1 + squares / (16 * _TAIL * error_m**2)) ** 2
+        for looseness in (4, 1, 1):
             weighted = away.transpose(0, 2, 1) * weights[:, None]
             span_m = np.linalg.solve(weighted @ away + prior, weighted @ path_m[:, None])
             squares = (((away @ span_m)[..., 0] - path_m) / error_m) ** 2
@@ -125,6 +140,18 @@ def _search(data: Measurements, rows: np.ndarray, centres_m: np.ndarray) -> tupl
         spans_m.append(span_m[..., 0])
     best = cost.argmin()
     return centres_m[best], np.array(spans_m)[:, best]
+
+
+def _level_spans_m(away: np.ndarray, path_m: np.ndarray, width_m: float) -> np.ndarray:
+    """(centres, 3): the level span that most points agree on. A mouth that is turned away gives a
+    reflection's delay, and those can be the majority, which least squares would follow."""
+    turns = np.linspace(0, 2 * np.pi, _TURNS, endpoint=False)
+    spans = np.array([np.cos(turns), np.sin(turns), 0 * turns], np.float32)
+    votes = np.zeros((len(away), _TURNS), np.float32)
+    for point in range(min(len(path_m), _TURN_POINTS)):
+        misses = away[:, point].astype(np.float32) @ spans - float(path_m[point] / width_m)
+        votes += 1 / (0.01 + misses * misses)
+    return width_m * spans.T[votes.argmax(axis=1)]
 
 
 def _loss(squares: np.ndarray) -> np.ndarray:
@@ -145,7 +172,8 @@ def refine(data: Measurements, survey: Survey, iterations: int) -> tuple[Survey,
         return float(
             _loss((data.residuals_m(fit) / data.error_m) ** 2).sum()
             + _loss(_shape_errors(pairs @ fit.mics_m, data.widths_m) ** 2).sum()
-            + np.square(fit.strays_m / _STRAY_M).sum()
+            + np.square(fit.strays_m / data.stray_m).sum()
+            + np.nansum(data.height_errors(fit) ** 2)
             + ((fit.stretch - 1) / _SPEED_SPREAD) ** 2
         )
 
@@ -193,7 +221,11 @@ def _normal_equations(data: Measurements, survey: Survey) -> tuple[np.ndarray, n
     weighted = shape.T / (1 + shape_errors**2 / _TAIL)
     curvature[: 3 * mics, : 3 * mics] += weighted @ shape
     slope[: 3 * mics] += weighted @ shape_errors
-    precision = np.append(np.tile(_STRAY_M, points), _SPEED_SPREAD) ** -2
+    height_errors = data.height_errors(survey)
+    told = 3 * np.flatnonzero(~np.isnan(height_errors)) + 2
+    curvature[told, told] += _ECHO_ERROR_M**-2
+    slope[told] += height_errors[told // 3] / _ECHO_ERROR_M
+    precision = np.append(np.tile(data.stray_m, points), _SPEED_SPREAD) ** -2
     curvature[3 * mics :, 3 * mics :] += np.diag(precision)
     slope[3 * mics :] += precision * np.append(survey.strays_m, survey.stretch - 1)
     return curvature, slope

@@ -1,8 +1,10 @@
 """What the health checks may assume about where the microphones are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from voxloc.geometry.arrays import MicArray
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,10 @@ class Layout:
         return cls(
             channels, ~np.eye(len(channels), dtype=bool), np.linalg.norm(mics_m[:, None] - mics_m, axis=-1)
         )
+
+    @classmethod
+    def of_board(cls, array: MicArray) -> "Layout":
+        return replace(cls.of_array(array.channels, array.mics_m), signature_db=array.signature_db)
 
     @classmethod
     def of_room(cls, channels: tuple[int, ...], pairs: tuple[tuple[int, int], ...] = ()) -> "Layout":

@@ -15,10 +15,12 @@ from voxloc.cli.commands.track import add_engine_arguments, add_map_arguments, c
 from voxloc.cli.options import number
 from voxloc.clock import RATE_HZ
 from voxloc.errors import UsageError
+from voxloc.maps.choose import room_boards
 from voxloc.run.assemble import MakeTracker, Run, describe, open_run
 from voxloc.run.board import describe_board
 from voxloc.run.loop import track_blocks
 from voxloc.run.profiling import Stopwatch, profile
+from voxloc.sources.boards import are_connected
 from voxloc.sources.built_in import built_in_blocks
 from voxloc.sources.choose import add_source_arguments, is_card, is_connected
 from voxloc.tracker import Tracker
@@ -46,7 +48,9 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("Say what recorded the SOURCE: give --array or --room.")
         args.array, args.built_in = _DEFAULT_ARRAY, True
     else:
-        args.built_in = not args.source and not is_connected(chosen_array(args))
+        args.built_in = not (
+            args.source or is_connected(chosen_array(args)) or are_connected(room_boards(args.room))
+        )
     chosen = "em" if args.room else args.backend
     source, report = _measure(args)
     backends = {chosen: report}
@@ -83,10 +87,17 @@ def _measure(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
             stack.callback(logging.disable, logging.root.manager.disable)
             logging.disable(logging.WARNING)
             tracker = make_tracker(RATE_HZ)
-            blocks = built_in_blocks(array, tracker.map.layout.channels)
+            boards = {one.name: built_in_blocks(one.array, one.array.channels) for one in tracker.map.boards}
+            blocks = (
+                (dict(zip(boards, each, strict=True)) for each in zip(*boards.values(), strict=True))
+                if boards
+                else built_in_blocks(array, tracker.map.layout.channels)
+            )
             tracking = Run(tracker, describe(tracker, "built-in audio"), track_blocks(blocks, tracker))
         else:
-            tracking = open_run(args.source, array, make_tracker, stack, raw=args.raw, profiled=True)
+            tracking = open_run(
+                args.source, array, make_tracker, stack, room=args.room, raw=args.raw, profiled=True
+            )
         return tracking.setting.source, profile(tracking, stopwatch, args.seconds)
 
 

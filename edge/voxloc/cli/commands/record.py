@@ -1,7 +1,7 @@
 """`voxloc record`"""
 
 import argparse
-import re
+import math
 from contextlib import closing
 from pathlib import Path
 
@@ -9,26 +9,29 @@ import numpy as np
 
 from voxloc.audio.health.layout import Layout
 from voxloc.cli.guided.folder import Folder, Plan
-from voxloc.cli.guided.prompts import add_take_arguments, ask, record_speech
+from voxloc.cli.guided.prompts import PLACE, add_take_arguments, ask, record_speech, two_numbers
 from voxloc.cli.guided.takes import Flaw, Recorder, Take, read_take
-from voxloc.cli.options import whole_number
+from voxloc.cli.options import number, whole_number
 from voxloc.errors import UsageError, VoxlocError
 from voxloc.geometry.arrays import MicArray, load_array
+from voxloc.geometry.boards import DEVICES_NAME, split_source
 from voxloc.limits import MAX_CHANNELS
 from voxloc.sources.choose import all_channels_request, is_card
 
 _DEFAULT_SPOTS = 16
+_WALK_S = 150.0
+_LEG_S = 40.0  # of the walk: a break in the audio or a flaw costs no more than this
 _MIN_SIDE_M, _MAX_SIDE_M = 0.5, 15.0
-_NUMBER = r"(-?\d*[.,]?\d+)\s*m?"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new folder, or one to carry on with")
     parser.add_argument(
         "source",
-        nargs="?",
+        nargs="*",
         metavar="SOURCE",
-        help="alsa:DEVICE (default: the preset's card, or the only card)",
+        help="alsa:DEVICE (default: the preset's card, or the only card); "
+        "for several boards, NAME=alsa:DEVICE for each",
     )
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--array", help="a preset's name or an array file, if the microphones are one board")
@@ -39,18 +42,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--spots", type=whole_number(6, 100), metavar="N", help=f"measured spots (default: {_DEFAULT_SPOTS})"
     )
-    parser.add_argument(
-        "--unlabelled",
-        type=whole_number(0, 800),
-        default=20,
-        metavar="N",
-        help="further takes, anywhere in the area (default: %(default)s)",
+    free = parser.add_mutually_exclusive_group()
+    free.add_argument(
+        "--walk",
+        type=number(0, 600),
+        metavar="S",
+        help="seconds of walking and talking, after the spots (default: 150, or 90 for several boards)",
+    )
+    free.add_argument(
+        "--unlabelled", type=whole_number(0, 800), metavar="N", help="still takes, in place of the walk"
     )
     add_take_arguments(parser)
 
 
 def _area(text: str) -> tuple[float, float]:
-    sides_m = _two_numbers(text, r"\s*[x×*]\s*")
+    sides_m = two_numbers(text, r"\s*[x×*]\s*")
     if sides_m is None or not all(_MIN_SIDE_M <= side_m <= _MAX_SIDE_M for side_m in sides_m):
         raise argparse.ArgumentTypeError(
             f"'{text}' is not a width and depth of {_MIN_SIDE_M:g} to {_MAX_SIDE_M:g} metres, such as 3x2.5"
@@ -58,27 +64,36 @@ def _area(text: str) -> tuple[float, float]:
     return sides_m
 
 
-def _two_numbers(text: str, between: str) -> tuple[float, float] | None:
-    found = re.fullmatch(_NUMBER + between + _NUMBER, text.strip().lower())
-    return (float(found[1].replace(",", ".")), float(found[2].replace(",", "."))) if found else None
-
-
 def run(args: argparse.Namespace) -> int:
-    if not is_card(args.source):
-        raise UsageError(
-            f"'{args.source}' is not a sound card. Write alsa:DEVICE: `voxloc devices` lists them."
-        )
-    array = None if args.array is None else load_array(args.array)
-    folder = Folder(args.folder)
-    with closing(Recorder(all_channels_request(args.source, array, args.channels))) as recorder:
-        sitting = _Sitting(folder, recorder, array, args)
-        plan = _plan(args, folder)
-        finished = sitting.record_spots(plan.spots_m()) and sitting.record_unlabelled(args.unlabelled)
+    if any(split_source(word)[0] for word in args.source) or (args.folder / DEVICES_NAME).exists():
+        from voxloc.cli.guided.boards import record_boards
+
+        finished = record_boards(args)
+    else:
+        finished = _record(args)
     if finished:
         print(f"Done. Next: voxloc calibrate {args.folder} -o room.npz")
     else:
         print("Stopped. The same command carries on from here.")
     return 0
+
+
+def _record(args: argparse.Namespace) -> bool:
+    source, *others = args.source or [None]
+    if others:
+        raise UsageError("Give each of several boards a name: desk=alsa:hw:1 shelf=alsa:hw:2")
+    if not is_card(source):
+        raise UsageError(f"'{source}' is not a sound card. Write alsa:DEVICE: `voxloc devices` lists them.")
+    array = None if args.array is None else load_array(args.array)
+    folder = Folder(args.folder)
+    with closing(Recorder(all_channels_request(source, array, args.channels))) as recorder:
+        sitting = _Sitting(folder, recorder, array, args)
+        plan = _plan(args, folder)
+        return sitting.record_spots(plan.spots_m()) and (
+            sitting.record_walk(plan, _WALK_S if args.walk is None else args.walk)
+            if args.unlabelled is None
+            else sitting.record_unlabelled(args.unlabelled)
+        )
 
 
 def _plan(args: argparse.Namespace, folder: Folder) -> Plan:
@@ -141,14 +156,33 @@ class _Sitting:
                     return False
                 if answer == "s":
                     break
-                typed_m = _two_numbers(answer, r"[,;]?\s+")
+                typed_m = two_numbers(answer, PLACE)
                 spot_m = typed_m or spot_m
                 if answer and not typed_m:
                     print("  Press Enter, or type s, q, or x and y with a space between them.")
-                elif take := self._good_take():
+                elif take := self._good_take(self._args.seconds):
                     # The row goes first: a file without its row would pass as unlabelled.
                     self._folder.label(name, *spot_m)
                     self._folder.add(name, take)
+        return True
+
+    def record_walk(self, plan: Plan, seconds: float) -> bool:
+        """In legs, each of which covers one strip of the area."""
+        count = math.ceil(seconds / _LEG_S)
+        edges_m = np.linspace(0, plan.depth_m, count + 1).round(1)
+        legs = {f"walk-{leg + 1}.wav": f"{edges_m[leg]:g} to {edges_m[leg + 1]:g} m" for leg in range(count)}
+        if not all(map(self._folder.has, legs)):
+            print(
+                "Now walk while you talk, very slowly: a small step every two seconds. One board needs this "
+                "to tell distance, and pairs around the room do not.\nEnter starts, s ends and q stops."
+            )
+        while left := [name for name in legs if not self._folder.has(name)]:
+            print(f"Not walked yet: y = {', '.join(legs[name] for name in left)}.")
+            answer = ask(f"Go to and fro from x = 0 to {plan.width_m:g} m, all over y = {legs[left[0]]}. ")
+            if answer in ("q", "s"):
+                return answer == "s"
+            if take := self._good_take(seconds / count, "walking slowly"):
+                self._folder.add(left[0], take)
         return True
 
     def record_unlabelled(self, count: int) -> bool:
@@ -165,14 +199,14 @@ class _Sitting:
                 if answer in ("q", "s"):
                     return answer == "s"
                 print(f"Take {index} of {len(names)}: move to a new place.")
-                take = self._good_take()
+                take = self._good_take(self._args.seconds)
                 waiting = take is None
                 if take:
                     self._folder.add(name, take)
         return True
 
-    def _good_take(self) -> Take | None:
-        take = record_speech(self._recorder, self._args.pause, self._args.seconds)
+    def _good_take(self, seconds: float, how: str = "standing still") -> Take | None:
+        take = record_speech(self._recorder, self._args.pause, seconds, how)
         health, channels = take.examine(self._layout), np.array(self._layout.channels)
         # Channels keep the card's numbers, so the room fits live audio. What is no microphone is silenced.
         samples = np.zeros_like(take.samples)

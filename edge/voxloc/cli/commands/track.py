@@ -13,6 +13,7 @@ from voxloc.audio.latency import DEFAULT_BUDGET_MS
 from voxloc.cli.options import whole_number
 from voxloc.errors import UsageError
 from voxloc.geometry.arrays import MicArray, load_array
+from voxloc.geometry.boards import split_source
 from voxloc.geometry.mounts import MOUNTS
 from voxloc.outputs import choose
 from voxloc.outputs.base import Output, Setting
@@ -92,7 +93,7 @@ def follow(
         )
     array = chosen_array(args)
     if args.rttm:
-        check_rttm_output(args.rttm, args.source)
+        check_rttm_output(args.rttm, [split_source(word)[1] for word in args.source])
     make_tracker = partial(
         Tracker,
         array,
@@ -107,7 +108,13 @@ def follow(
     # What was heard is summed up, however the run ends and whichever output then fails.
     with ExitStack() as ending, ExitStack() as stack:
         tracking = open_run(
-            args.source, array, make_tracker, stack, raw=args.raw, watched=choose.wants_real_time(args)
+            args.source,
+            array,
+            make_tracker,
+            stack,
+            room=args.room,
+            raw=args.raw,
+            watched=choose.wants_real_time(args),
         )
         lines = not (args.summary or in_place_of_lines)
         outputs = choose.open_outputs(args, tracking.setting, stack, lines)

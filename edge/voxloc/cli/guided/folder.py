@@ -32,9 +32,9 @@ class Plan:
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, plan_name: str = "plan.json") -> None:
         self.path = path
-        self._plan_path, self._positions_path = path / "plan.json", path / "positions.csv"
+        self._plan_path, self._positions_path = path / plan_name, path / "positions.csv"
         if not self._plan_path.exists() and (self._positions_path.exists() or self.recordings()):
             raise UsageError(
                 f"{path} holds a calibration that `voxloc record` did not begin. Name a new folder."
@@ -45,7 +45,7 @@ class Folder:
 
     def recordings(self) -> list[Path]:
         return sorted(
-            [*self.path.glob("spot-*.wav"), *self.path.glob("free-*.wav")],
+            [*self.path.glob("spot-*.wav"), *self.path.glob("free-*.wav"), *self.path.glob("walk-*.wav")],
             key=lambda path: path.stat().st_mtime,
         )
 
@@ -71,17 +71,7 @@ class Folder:
         return (self.path / name).exists()
 
     def add(self, name: str, take: Take) -> None:
-        if self.has(name):
-            raise VoxlocError(
-                f"{self.path / name} has appeared meanwhile. Is another `voxloc record` running?"
-            )
-        with atomic_path(self.path / name) as partial:
-            try:
-                soundfile.write(partial, take.samples, take.rate_hz, "PCM_24")
-            except soundfile.LibsndfileError as error:
-                raise VoxlocError(
-                    f"Cannot write {self.path / name}. Check the free space and permissions."
-                ) from error
+        write_take(self.path / name, take)
 
     def label(self, name: str, x_m: float, y_m: float) -> None:
         """Other rows stay as they are, with any corrections that were made by hand."""
@@ -93,3 +83,13 @@ class Folder:
     @staticmethod
     def _row(name: str) -> str:
         return rf'\n"?{re.escape(name)}"?,.*'
+
+
+def write_take(path: Path, take: Take) -> None:
+    if path.exists():
+        raise VoxlocError(f"{path} has appeared meanwhile. Is another `voxloc record` running?")
+    with atomic_path(path) as partial:
+        try:
+            soundfile.write(partial, take.samples, take.rate_hz, "PCM_24")
+        except soundfile.LibsndfileError as error:
+            raise VoxlocError(f"Cannot write {path}. Check the free space and permissions.") from error

@@ -20,7 +20,7 @@ from voxloc.sources.capture import Capture
 from voxloc.sources.choose import open_source
 
 MAX_CLIPPED_SHARE = 1e-3
-_FILE_S = 30.0  # of a file, this much is used
+FILE_S = 30.0  # of a file, this much is used
 _SHORTEST_S = 0.5
 _LEAST_RANGE = 4e-4  # from a channel's lowest sample to its highest
 _CEILINGS = (0.01, 0.999)  # a preamplifier, or a later change of gain, puts the clipping below full scale
@@ -94,14 +94,14 @@ def _as_take(blocks: list[np.ndarray], rate_hz: int) -> Take:
     return Take(pick_mics(samples, tuple(range(samples.shape[1]))), rate_hz)
 
 
-def read_take(name: str, array: MicArray | None = None) -> Take:
+def read_take(name: str, array: MicArray | None = None, seconds: float = FILE_S) -> Take:
     """The start of a recording. array: it may describe a headerless one."""
     with ExitStack() as stack:
         source = open_source([name], array, None, stack)
         if source is None:
             raise VoxlocError(f"{name} is a sound card. Name a recording.")
         check_rate(source.rate_hz)
-        blocks, left = [], round(_FILE_S * source.rate_hz)
+        blocks, left = [], round(seconds * source.rate_hz)
         while left and len(block := source.read(left)):
             blocks.append(block)
             left -= len(block)

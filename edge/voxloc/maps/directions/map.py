@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from voxloc.audio.front import Step
 from voxloc.audio.health.layout import Layout
 from voxloc.clock import Lap, untimed
 from voxloc.errors import UsageError, VoxlocError
 from voxloc.frames import Finding
 from voxloc.geometry.arrays import MicArray
+from voxloc.geometry.boards import Board
 from voxloc.geometry.spaces import Space
 from voxloc.maps.contract import Row, TrackSettings
 from voxloc.maps.directions.backends import ENGINES
@@ -25,6 +27,8 @@ _NEEDS_ALL = Finding("too-few", (), "This model needs every microphone, so nobod
 
 class DirectionMap:
     """See `voxloc.maps.contract.Map`."""
+
+    boards: tuple[Board, ...] = ()
 
     def __init__(
         self,
@@ -50,7 +54,7 @@ class DirectionMap:
         # A flat board cannot tell up from down, and reports the side that it faces.
         self._downwards = bool(array.facing and array.facing[2] < 0) and sides(array.mics_m, circle) == [1]
         self.look_ahead(lookahead_steps)
-        self.layout = replace(Layout.of_array(array.channels, array.mics_m), signature_db=array.signature_db)
+        self.layout = Layout.of_board(array)
         self.stft = self._model.features.stft
         self.tracking = replace(TRACKING, **vars(self._model.thresholds))
         self._total: np.ndarray | None = None
@@ -75,9 +79,9 @@ class DirectionMap:
         self._use_all()
         self._total = None
 
-    def process(self, spectra: np.ndarray, usable: np.ndarray, keep: np.ndarray | None) -> list[Row]:
-        if usable is not self._usable:
-            self._use(usable)
+    def process(self, spectra: np.ndarray, newest: Step, keep: np.ndarray | None) -> list[Row]:
+        if newest.usable is not self._usable:
+            self._use(newest.usable)
         rows = self._runner.process(spectra, keep)
         if self._downwards:
             rows = [_upside_down(row) for row in rows]

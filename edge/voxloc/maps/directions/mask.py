@@ -8,6 +8,7 @@ from voxloc.maps.directions.backends import Engine
 from voxloc.maps.directions.onsets import SPARE
 
 VERDICTS = 18  # what the network says of a whole stride, which the direction network reads
+PRESENCES = 4  # the last of those: somebody speaks in either step; several do; another sound is heard
 
 
 class Mask(Protocol):

@@ -4,6 +4,7 @@ All cues are ratios, so that the level of the audio does not matter. Arrays are
 (frames, pairs, bins) unless a comment says otherwise.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +39,20 @@ class _Frames(NamedTuple):
     phases: np.ndarray
 
 
+@cache
+def _fading(frames: int, gain: float) -> np.ndarray:
+    """(frames + 1, frames + 1): from a running mean and the frames that follow, to the mean at each."""
+    age = np.subtract.outer(*[np.arange(frames + 1)] * 2)
+    weights = np.tril((1 - gain) ** np.abs(age)) * np.append(1, np.full(frames, gain))
+    return np.where(weights > 1e-9, weights, 0).astype(np.float32)
+
+
 def _running_mean(values: np.ndarray, state: np.ndarray, gain: float) -> tuple[np.ndarray, np.ndarray]:
     """Returns the mean as it stood before each frame, and after the last."""
-    before = np.empty_like(values)
-    for frame, share in enumerate(gain * values):
-        before[frame] = state
-        state = (1 - gain) * state + share
-    return before, state
+    stacked = np.concatenate([state[None], values])
+    means = _fading(len(values), gain) @ stacked.view(np.float32).reshape(len(stacked), -1)
+    means = means.view(stacked.dtype).reshape(stacked.shape)
+    return means[:-1], means[-1]
 
 
 def _spread(values: np.ndarray, reach: int) -> np.ndarray:

@@ -1,45 +1,52 @@
-"""The direct method: one observation for each step, scored against every cell."""
+"""The direct method: one observation for each stride of two steps, scored against every cell."""
 
 import numpy as np
 
+from voxloc.maps.rooms.activity import Activity, ActivitySettings
+from voxloc.maps.rooms.agreement import Agreement
+from voxloc.maps.rooms.clocks import Clocks
 from voxloc.maps.rooms.em import RecursiveSettings, likelihood_ratio, talker_peaks
-from voxloc.maps.rooms.evidence import Fit, Observation
+from voxloc.maps.rooms.evidence import Clues, Observation, Readout
 from voxloc.maps.rooms.features import FeatureStream
 from voxloc.maps.rooms.fingerprints import Interpolation, Matcher, PrintStream
-from voxloc.maps.rooms.grid import cells_m, squared_distances
+from voxloc.maps.rooms.judge import Judge
 from voxloc.maps.rooms.model import DirectPaths, Room
+from voxloc.maps.rooms.speech import Speech
 from voxloc.maps.rooms.steering import PAIR_LAGS, Steering, link_spectra, pair_widths_m
+from voxloc.maps.rooms.volume import Volume
 
 _GREED = 1.5
 _TELLING = 8.0  # a log-likelihood this far above the mean is seldom noise
-_BACKGROUND_GAIN = 0.05
-_OTHER_TALKER_M = 0.5
-_CHECK_STEPS = 16  # one step is too noisy to say whether the room fits
-_CLEAR_PEAK = 20.0  # and so is a run of steps whose pairs' curves do not rise about this far
+_SUREST = 14.0  # a higher one is scaled down, or one cell would take all from its neighbours and rivals
+_STEADY_STRIDES, _BACKGROUND_GAIN = 4, 0.1
+_LEAST_SPEECH = 1e-3  # other sounds count a little, so that a summary with a known count can place them
+LINKED = RecursiveSettings(memory=0.9, newcomer=2.0, stride_m=0.07, outlier=0.5, lasting=0.05)
+_UNLINKED = RecursiveSettings(memory=0.9, newcomer=3.0, stride_m=0.09, outlier=0.5)
+_ACTIVITY = ActivitySettings(fading=0.5, masked_fading=0.82, hold=0.5, attack=1.4, reach_m=0.08)
 
 
 class DirectEvidence:
+    steps = 2
     cells: np.ndarray | None = None
-    summary_steps = 400
-    settings = RecursiveSettings(
-        memory=0.95,
-        newcomer=3.0,
-        stride_m=0.04,
-        outlier=0.5,
-        fading=0.81,
-        masked_fading=0.94,
-        attack=0.75,
-        reach_m=0.08,
-    )
+    summary_strides = 300
 
-    def __init__(self, room: Room, paths: DirectPaths) -> None:
-        self._room, self._paths = room, paths
-        widths_m = pair_widths_m(paths.mics_m, room.pairs)
-        self._features = FeatureStream(room.pairs, widths_m, linked=len(paths.links) > 0)
-        self._steering = Steering(paths, room.pairs, room.floor)
-        # (pairs, links): true where a link ends at one of the pair's microphones.
-        self._touches = np.array([np.isin(paths.links, pair).any(axis=1) for pair in room.pairs])
-        self._places_m = cells_m(room.floor)
+    def __init__(self, room: Room, paths: DirectPaths, backend: str) -> None:
+        self._room, self._paths, linked = room, paths, len(paths.links) > 0
+        self._speech = Speech(backend)
+        self._features = FeatureStream(
+            room.pairs, pair_widths_m(paths.mics_m, room.pairs), linked, thrifty=linked
+        )
+        self._steering = steering = Steering(paths, room.pairs, room.floor)
+        # Without links, the delays say too little of height and range to rule a place out.
+        self._volume = Volume(steering, room.floor, room.pairs) if linked else None
+        self.outside = self._volume.size - room.floor.cells if self._volume else 0
+        self.clocks = Clocks(steering, room.board_of, len(room.pairs), room.floor) if room.boards else None
+        self._pair_boards = room.pair_boards
+        self._agreement = Agreement(room, steering, self._volume)
+        self.settings = LINKED if linked else _UNLINKED
+        self.readout: Readout = (
+            Judge(room.floor, bool(room.boards)) if linked else Activity(room.floor, _ACTIVITY)
+        )
         self._prints = PrintStream()
         if room.fingerprints:
             self._match = Matcher(room.fingerprints)
@@ -47,72 +54,68 @@ class DirectEvidence:
         self.reset()
 
     def reset(self) -> None:
-        self._features.reset()
-        self._prints.reset()
-        self._background = np.zeros(self._room.floor.cells, np.float32)  # what steady sound adds to each cell
-        self._steady_steps = 0
-        self._start_check()
+        for part in (self._speech, self._features, self._prints, self._agreement, self._volume, self.clocks):
+            if part:
+                part.reset()
+        # What steady sound adds to each score.
+        self._background = np.zeros(self._room.floor.cells + self.outside, np.float32)
+        self._steady_strides = 0
 
-    def _start_check(self) -> None:
-        self._steps = 0
-        self._curve_sum = self._match_sum = np.zeros(1, np.float32)
-        self._weight_sum = self._emphasis_sum = self._presence_sum = 0.0
-
-    def step(self, spectra: np.ndarray, trusted: np.ndarray, presence: float) -> Observation:
-        steering, prints = self._steering, self._room.fingerprints
+    def step(self, spectra: np.ndarray, trusted: np.ndarray) -> Observation:
+        steering, prints, cells = self._steering, self._room.fingerprints, self._room.floor.cells
+        speaking, odds, weights, long_weights = self._speech.step(spectra)
         features = self._features.step(spectra)
-        curves = steering.curves(features.pairs[0], link_spectra(features.links[0], self._paths.links))
-        rows = None if trusted.all() else np.append(trusted, ~self._touches[~trusted].any(axis=0))
-        log_likelihood = steering.log_likelihood(curves, rows)
+        pairs = np.add.reduce(features.pairs) * weights
+        links = np.add.reduce(link_spectra(features.links, self._paths.links))
+        links *= long_weights[: links.shape[1]]
+        curves = steering.curves(pairs, self.clocks.aligned(links) if self.clocks else links)
+        if self.clocks:
+            _sharpen(curves, self._pair_boards)
+        used = curves if trusted.all() else steering.only(curves, trusted)
+        bearings, log_likelihood = steering.log_likelihoods(used)
+        if self.clocks:
+            self.clocks.step(bearings, links * ~steering.touches[~trusted].any(axis=0)[:, None], speaking)
         # The check leans on the onsets, or a fan that sounds in every step would outweigh them.
-        emphasis = presence * float(log_likelihood.var())
-        self._curve_sum = self._curve_sum + emphasis * curves
-        self._emphasis_sum += emphasis
-        self._presence_sum += presence
+        emphasis = speaking * float(log_likelihood.var())
+        if self._volume:
+            log_likelihood = self._volume.step(used, log_likelihood)
         if prints:
-            (frame,), (bin_weights,) = self._prints.step(spectra)
-            if rows is None:
-                match = self._interpolate(self._match(frame, bin_weights))
-                log_likelihood += prints.gain * match
-                self._match_sum = self._match_sum + emphasis * match
-                self._weight_sum += emphasis * float(bin_weights.sum())
-        self._steady_steps = 0 if presence else self._steady_steps + 1
-        if self._steady_steps > _CHECK_STEPS // 2:
+            frames, bin_weights = self._prints.step(spectra)
+            if used is curves:
+                match = self._interpolate(np.add(*map(self._match, frames, bin_weights)))
+                log_likelihood[:cells] += prints.gain * match
+                self._agreement.add_match(emphasis, match, float(bin_weights.sum()))
+        self._take_out_steady(log_likelihood, speaking)
+        link_trust = self.clocks.trust if self.clocks else 1.0
+        clues = Clues(
+            bearings, log_likelihood[:cells].copy(), np.append(odds, (link_trust, bool(self.clocks)))
+        )
+        height = float(log_likelihood.max() - log_likelihood.mean())
+        telling = min(height / _TELLING, 1) ** 4
+        log_likelihood *= _SUREST / max(height, _SUREST)
+        ratio, voiced = likelihood_ratio(log_likelihood), max(speaking, _LEAST_SPEECH)
+        return Observation(
+            ratio[None],
+            speaking,
+            voiced * telling * (ratio.argmax() < cells),
+            1 + voiced * (ratio[:cells] - 1),
+            self._agreement.step(curves, emphasis, speaking, trusted, link_trust),
+            clues,
+        )
+
+    def _take_out_steady(self, log_likelihood: np.ndarray, speaking: float) -> None:
+        self._steady_strides = 0 if speaking else self._steady_strides + 1
+        if self._steady_strides > _STEADY_STRIDES:
             above = np.maximum(log_likelihood - log_likelihood.mean(), 0)
             self._background += _BACKGROUND_GAIN * (above - self._background)
-        # A steady source still counts a little, so that a summary with a known count can place it.
-        log_likelihood -= presence * self._background
-        log_likelihood *= max(presence, 0.03)
-        self._steps += 1
-        fit = self._check() if self._steps == _CHECK_STEPS else None
-        worth = min(float(log_likelihood.max() - log_likelihood.mean()) / _TELLING, 1) ** 4
-        ratio = likelihood_ratio(log_likelihood)
-        return Observation(ratio[None], worth, ratio, fit)
-
-    def _check(self) -> Fit:
-        """Each pair's curve at the best cell, over its peak. Distrusted pairs too, so they can return."""
-        steering, prints, count = self._steering, self._room.fingerprints, len(self._room.pairs)
-        log_likelihood = steering.log_likelihood(self._curve_sum)
-        if prints:
-            log_likelihood += prints.gain * self._match_sum
-        cell = log_likelihood.argmax()
-        elsewhere = squared_distances(self._places_m[[cell]], self._places_m)[0] > _OTHER_TALKER_M**2
-        other = np.argmax(np.where(elsewhere, log_likelihood, -np.inf))
-        curves = self._curve_sum[: count * PAIR_LAGS].reshape(count, PAIR_LAGS)
-        curves -= curves.mean(axis=1, keepdims=True)
-        peaks = curves.max(axis=1) + 1e-9
-        height = peaks.mean() * self._presence_sum / (self._emphasis_sum + 1e-9)
-        clarity = np.clip(height / (_CLEAR_PEAK * steering.pair_temper) - 0.5, 0, 1)
-        fit = Fit(*np.zeros((2, count + 1)))
-        here, there = curves.take(steering.lookup[:count, [cell, other]]).T / peaks
-        # A pair may be hearing a second talker, who is nearer to it.
-        fit.values[:count] = np.where(there > 0.85, np.maximum(here, there), here)
-        fit.weights[:count] = clarity * np.minimum(2 * peaks / peaks.mean(), 1)
-        if prints and self._weight_sum * prints.usual_match > 0:
-            fit.values[count] = min(self._match_sum[cell] / (self._weight_sum * prints.usual_match), 1)
-            fit.weights[count] = clarity
-        self._start_check()
-        return fit
+        log_likelihood -= speaking * self._background
 
     def whole(self, kept: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
         return talker_peaks(kept, np.ones(len(kept), np.float32), self._room.floor, count, _GREED)
+
+
+def _sharpen(curves: np.ndarray, pair_boards: np.ndarray) -> None:
+    """A board's bearing errs as one over its peak, so it counts by the peak's square. Works in place."""
+    pairs = curves[: len(pair_boards) * PAIR_LAGS].reshape(-1, PAIR_LAGS)
+    peaks = np.bincount(pair_boards, pairs.max(axis=1) - pairs.mean(axis=1)) / np.bincount(pair_boards)
+    pairs *= (1.1 * peaks / (np.sqrt(np.mean(peaks**2)) + 1e-9))[pair_boards, None].astype(np.float32)

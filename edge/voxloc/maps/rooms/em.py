@@ -14,6 +14,7 @@ from voxloc.maps.rooms.grid import Blur, cells_m, squared_distances
 SEPARATION_M = 0.25  # talkers closer than this count as one
 _OUTLIER_SHARE = 0.3
 _SWEEPS = 3
+_LASTING_KEPT = 0.995  # at each stride
 
 
 def likelihood_ratio(log_likelihood: np.ndarray) -> np.ndarray:
@@ -73,47 +74,53 @@ def talker_peaks(
 
 @dataclass(frozen=True)
 class RecursiveSettings:
-    memory: float  # the share of the weights that is kept at each step
+    memory: float  # the share of the weights that is kept at each stride
     newcomer: float  # the weight that is spread evenly, for a talker who was not there before
-    stride_m: float  # how far the weights diffuse at each step, since talkers may walk
+    stride_m: float  # how far the weights diffuse at each stride, since talkers may walk
     outlier: float  # the odds that an observation is no talker's
-    fading: float  # the share of a talker's activity that is kept at each step
-    masked_fading: float  # the same while somebody else is heard
-    attack: float  # how far one clear step takes the activity towards 1
-    reach_m: float  # the activity within this distance is one talker's
+    lasting: float = 0.0  # the share of new weight that stays in its place for seconds, as people do
 
 
 class RecursiveEm:
-    """One EM iteration for each step, on weights that fade and diffuse over the grid."""
+    """One EM iteration for each stride, on weights that fade and diffuse over the grid."""
 
-    def __init__(self, floor: Floor, settings: RecursiveSettings, cells: np.ndarray | None) -> None:
-        """cells: (centroids,), where each centroid lies; None if every cell is one."""
-        self._settings = settings
+    def __init__(
+        self, floor: Floor, settings: RecursiveSettings, cells: np.ndarray | None, outside: int
+    ) -> None:
+        """cells: (centroids,), where each centroid lies; None if every cell is one.
+
+        outside: how many more centroids follow those. They take their share, and are never reported.
+        """
+        self._settings, self._outside = settings, outside
         self._floor, self._cells = floor, cells
         self._diffuse = Blur(floor, settings.stride_m)
-        self._gather = Blur(floor, settings.reach_m)
         self.reset()
 
     def reset(self) -> None:
-        self._weights = np.zeros(self._floor.cells, np.float32)
-        self._activity = np.zeros(self._floor.cells, np.float32)
+        self._weights, self._lasting = np.zeros((2, self._floor.cells), np.float32)
+        self._outside_weights = np.zeros(self._outside, np.float32)
 
-    def step(self, ratio: np.ndarray) -> np.ndarray:
-        """Returns (cells,) in 0..1: how surely somebody is speaking there."""
+    def step(self, ratio: np.ndarray, speaking: float) -> np.ndarray:
+        """Returns (cells,): each one's share of the sound. Only speech adds to the weights."""
         settings = self._settings
         weights = self._diffuse(self._weights) * (settings.memory / self._diffuse.total)
-        prior = weights + settings.newcomer / len(weights)
+        even = settings.newcomer / len(weights)
+        prior = weights + self._lasting + even
         if self._cells is not None:
             prior = prior[self._cells]
+        if self._outside:
+            self._outside_weights *= settings.memory
+            prior = np.concatenate([prior, self._outside_weights + even])
         prior /= prior.sum()
         # Only what exceeds a flat likelihood's share counts, or the weights would sustain themselves.
         found = shares(ratio, prior, settings.outlier) / max(len(ratio), 1) - prior / (1 + settings.outlier)
         found = found.clip(1e-12, 1)
+        speaking = max(speaking, 1e-6)  # denormal numbers are slow
+        if self._outside:
+            self._outside_weights += speaking * found[len(weights) :]
+            found = found[: len(weights)]
         if self._cells is not None:
             found = np.bincount(self._cells, found, len(weights)).astype(np.float32) + np.float32(1e-12)
-        self._weights = weights + found
-        # A step that another talker fills is no sign that this one has stopped.
-        fading = settings.fading + (settings.masked_fading - settings.fading) * min(float(found.sum()), 1)
-        heard = (self._gather(found) * settings.attack).clip(0, 1)
-        self._activity = heard + (1 - heard) * (fading * self._activity)
-        return self._activity
+        self._weights = weights + speaking * found
+        self._lasting = _LASTING_KEPT * self._lasting + (speaking * settings.lasting) * found
+        return found

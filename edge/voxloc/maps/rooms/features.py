@@ -33,6 +33,23 @@ class Features(NamedTuple):
     links: np.ndarray  # (steps, mics, LONG_BINS): each microphone's weighted phases
 
 
+class Reading(NamedTuple):
+    """The pairs that the network reads. One whose microphones are in earlier pairs can borrow weights."""
+
+    read: list[int]  # pairs
+    pair_of: np.ndarray  # (mics,): the first of those that each microphone is in
+    lending: np.ndarray  # (pairs, read): from the weights of those to the weights of all
+
+    @classmethod
+    def of(cls, pairs: Pairs, thrifty: bool) -> "Reading":
+        firsts = {mic: index for index, pair in reversed(list(enumerate(pairs))) for mic in pair}
+        read = sorted(set(firsts.values())) if thrifty else list(range(len(pairs)))
+        pair_of = np.array([read.index(firsts.get(mic, 0)) for mic in range(max(firsts) + 1)])
+        lending = np.eye(len(read), dtype=np.float32)[pair_of[np.array(pairs)]].mean(axis=1)
+        lending[read] = np.eye(len(read))
+        return cls(read, pair_of, lending)
+
+
 @cache
 def joining() -> np.ndarray:
     """(POOL_FRAMES * LOW_BINS, LONG_BINS): inverse transforms, overlap-add and one long transform."""
@@ -89,12 +106,14 @@ class FeatureStream:
         widths_m: np.ndarray,
         linked: bool,
         weights: Mapping[str, np.ndarray] | None = None,
+        thrifty: bool = False,
     ) -> None:
+        """thrifty: pairs borrow weights where they can, which saves time. See `Reading`."""
         self._weights = weights or bundled_weights()
-        self._cues = CueStream(pairs, diffuse_coherence(widths_m[:, None], DIRECT_STFT.frequencies_hz))
-        # A microphone takes its weights from the first pair that it is in.
-        pair_of = {mic: index for index, pair in reversed(list(enumerate(pairs))) for mic in pair}
-        self._pair_of = np.array([pair_of.get(mic, 0) for mic in range(max(pair_of) + 1)])
+        self._reading = reading = Reading.of(pairs, thrifty)
+        self._first, self._second = np.array(pairs).T
+        self._diffuse = diffuse_coherence(widths_m[:, None], DIRECT_STFT.frequencies_hz).astype(np.float32)
+        self._cues = CueStream(tuple(pairs[index] for index in reading.read), self._diffuse[reading.read])
         self._linked = linked
         self._pair_pool, self._link_pool = FramePool(), FramePool()
 
@@ -104,15 +123,20 @@ class FeatureStream:
 
     def step(self, spectra: np.ndarray) -> Features:
         """spectra: (steps * HOP_FRAMES, mics, bins) complex64."""
+        reading = self._reading
         cues = self._cues.step(spectra)
-        own, diffuse, link = self._gains(cues.pair, cues.shared)
+        gains, phasor = self._gains(cues.pair, cues.shared), cues.phasor
+        own, diffuse = gains[:2]
+        if len(reading.read) < len(self._first):
+            phasor = cues.phases.take(self._second, 1) * cues.phases.take(self._first, 1).conj()
+            own, diffuse = reading.lending @ gains[:2]
         # The reverberation's share of the phase is taken out. Digital silence has none.
-        evidence = own * cues.phasor
-        evidence.real -= diffuse * cues.pair[-1] * (cues.phasor.real != 0)
+        evidence = own * phasor
+        evidence.real -= diffuse * self._diffuse * (phasor.real != 0)
         pairs = (POOL_WINDOW**2 @ self._pair_pool.step(evidence.view(np.float32))).view(np.complex64)
         if not self._linked:
             return Features(pairs, pairs[:, :0])
-        weighted = cues.phases[..., :LOW_BINS] * link[..., :LOW_BINS].take(self._pair_of, 1)
+        weighted = cues.phases[..., :LOW_BINS] * gains[2, ..., :LOW_BINS].take(reading.pair_of, 1)
         return Features(pairs, self._link_pool.long_frames(weighted))
 
     def _gains(self, pair: np.ndarray, shared: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Reads a room file. docs/rooms-file.md defines the format; every release reads all earlier versions."""
 
+import json
+import re
 import zipfile
 import zlib
 from dataclasses import astuple
@@ -9,6 +11,8 @@ import numpy as np
 
 from voxloc.clock import RATE_HZ
 from voxloc.errors import VoxlocError
+from voxloc.geometry.arrays import array_from_table
+from voxloc.geometry.boards import MAX_BOARDS, MIN_BOARDS, NAME, Board
 from voxloc.geometry.spaces import Floor
 from voxloc.limits import MAX_CHANNELS
 from voxloc.maps.rooms import model
@@ -16,7 +20,7 @@ from voxloc.maps.rooms.fingerprints import BANDS, PRINT_HZ
 from voxloc.maps.rooms.model import Centroids, DirectPaths, Fingerprints, Room
 
 FORMAT = "voxloc-room"
-VERSION = 1
+VERSION = 2
 VECTOR_SCALE = 127  # unit vectors are stored as int8
 _MAX_BYTES = 32_000_000  # unpacked; the largest calibration writes about a third of this
 _LARGEST = 1e8
@@ -83,7 +87,11 @@ def _room(arrays: _Arrays) -> Room:
     channels = arrays.indices("channels", -1, stop=MAX_CHANNELS)
     mics = len(channels)
     pairs = arrays.indices("pairs", -1, 2, stop=mics)
-    _require(0 < len(pairs) <= model.MAX_PAIRS and len(np.unique(pairs)) == mics, "its pairs are wrong")
+    _require(
+        0 < len(pairs) <= max(model.MAX_PAIRS, MAX_BOARDS * model.PAIRS_OF_BOARD)
+        and len(np.unique(pairs)) == mics,
+        "its pairs are wrong",
+    )
     columns, rows = arrays.indices("grid_shape", 2, stop=model.MAX_CELLS + 1).tolist()
     _require(0 < columns * rows <= model.MAX_CELLS, "its grid has a wrong size")
     x_m, y_m = arrays.real("grid_origin_m", 2).tolist()
@@ -125,7 +133,22 @@ def _room(arrays: _Arrays) -> Room:
         direct,
         fingerprints,
         centroids,
+        tuple(map(_board, json.loads(str(arrays.file["boards"])))) if "boards" in arrays.file else (),
     )
+    if boards := room.boards:
+        _require(
+            MIN_BOARDS <= len({board.name for board in boards}) == len(boards) <= MAX_BOARDS,
+            "its boards are wrong",
+        )
+        _require(direct and len(direct.links) and len(room.board_of) == mics, "its boards do not suit it")
     analysis = (arrays.number("rate_hz", 1), *arrays.real("stft", 4).tolist())
     _require(analysis == (RATE_HZ, *astuple(room.stft)), "its rate or STFT does not suit its feature")
     return room
+
+
+def _board(table: dict) -> Board:
+    array, used = array_from_table(dict(table["array"]), "a board"), tuple(map(int, table["used"]))
+    _require(
+        re.fullmatch(NAME, table["name"]) and set(used) <= set(range(len(array.mics_m))), "a board is wrong"
+    )
+    return Board(table["name"], array, str(table["source"]), str(table["port"]), used)

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from voxloc.maps.rooms.activity import Activity, ActivitySettings
+from voxloc.maps.rooms.clocks import Clocks
 from voxloc.maps.rooms.em import RecursiveSettings, likelihood_ratio, mixture_weights, talker_peaks
-from voxloc.maps.rooms.evidence import Fit, Observation
+from voxloc.maps.rooms.evidence import Fit, Observation, Readout
 from voxloc.maps.rooms.features import unit
 from voxloc.maps.rooms.grid import cells_m, nearest_cells, squared_distances
 from voxloc.maps.rooms.model import Centroids, Pairs, Room
+from voxloc.maps.rooms.presence import Presence
 
 SMOOTHING_FRAMES = 7  # 2L + 1, with the paper's L = 3
 _ITERATIONS = 3  # more pile the weight on a few points, whose labels are no better than the rest
@@ -14,6 +17,7 @@ _LABEL_SCATTER_M = 0.15
 _SUMMARY_RATIOS = 6_000_000  # bounds a summary's memory
 _LARGEST_RTF = 30.0
 _USUAL_AGREEMENT = 0.28
+_ACTIVITY = ActivitySettings(fading=0.9, masked_fading=0.9, hold=0.0, attack=1.3, reach_m=0.2)
 
 
 def pair_spectra(spectra: np.ndarray, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
@@ -30,22 +34,16 @@ def transfer(cross: np.ndarray, power: np.ndarray) -> np.ndarray:
 
 
 class IrtfEvidence:
-    settings = RecursiveSettings(
-        memory=0.9,
-        newcomer=5.0,
-        stride_m=0.15,
-        outlier=0.3,
-        fading=0.9,
-        masked_fading=0.9,
-        attack=1.3,
-        reach_m=0.2,
-    )
+    steps = 1
+    outside = 0
+    clocks: Clocks | None = None
+    settings = RecursiveSettings(memory=0.9, newcomer=5.0, stride_m=0.15, outlier=0.3)
 
     def __init__(self, room: Room, centroids: Centroids) -> None:
         self._room, self._centroids = room, centroids
         self.cells: np.ndarray | None = nearest_cells(room.floor, centroids.points_m)
         points, _, bins = centroids.rtf.shape
-        self.summary_steps = _SUMMARY_RATIOS // (points * bins)
+        self.summary_strides = _SUMMARY_RATIOS // (points * bins)
         # -|ĥ - h|² / σ² is 2 Re(ĥ h*) / σ² - |h|² / σ², and a term that all centroids share.
         by_bin = np.ascontiguousarray(centroids.rtf.transpose(2, 0, 1))
         squares = np.square(np.abs(by_bin))
@@ -56,14 +54,18 @@ class IrtfEvidence:
         self._scatter_m = max(_LABEL_SCATTER_M, 0.5 * spacing_m)
         self._phases = unit(centroids.rtf)
         self._phases -= self._phases.mean(axis=0)
+        self._presence = Presence(bins)
+        self.readout: Readout = Activity(room.floor, _ACTIVITY)
         self.reset()
 
     def reset(self) -> None:
+        self._presence.reset()
         self._recent = np.zeros((SMOOTHING_FRAMES, len(self._room.channels), len(self._terms)), np.complex64)
         self._envelope = np.zeros(len(self._terms), np.float32)
 
-    def step(self, spectra: np.ndarray, trusted: np.ndarray, presence: float) -> Observation:
+    def step(self, spectra: np.ndarray, trusted: np.ndarray) -> Observation:
         """Neighbouring iRTFs share most of their frames, so one for each step loses nothing."""
+        presence = self._presence.step(spectra)
         self._recent = np.concatenate([self._recent[len(spectra) :], spectra])
         cross, power = pair_spectra(self._recent, self._room.pairs)
         irtf = transfer(cross, power)
@@ -81,7 +83,7 @@ class IrtfEvidence:
             agreement / _USUAL_AGREEMENT,
             presence * max(loud.mean() - 0.3, 0) / 6,
         )
-        return Observation(ratio, float(loud.mean()) ** 4 * max(presence, 0.01), irtf, fit)
+        return Observation(ratio, 1.0, float(loud.mean()) ** 4 * max(presence, 0.01), irtf, fit)
 
     def whole(self, kept: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
         """A talker's weight is scattered over the points around them, so peaks are fitted, not picked."""

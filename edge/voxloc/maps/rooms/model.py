@@ -4,14 +4,17 @@ A pair (i, j) is two microphones close together, and a link is two that are far 
 `Room.channels`. Their path difference is the distance from the talker to j minus that to i.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from voxloc.audio.spectra import StftSettings
+from voxloc.geometry.boards import Board, mic_boards
 from voxloc.geometry.spaces import Floor
 
 MAX_PAIRS = 16
+PAIRS_OF_BOARD = 6  # of each of several boards
 MAX_LINKS = 32
 MAX_CELLS = 6400
 MAX_POINTS = 1000
@@ -69,6 +72,23 @@ class Room:
     direct: DirectPaths | None = None
     fingerprints: Fingerprints | None = None
     centroids: Centroids | None = None
+    boards: tuple[Board, ...] = ()  # with `direct`: then `channels` counts one board's `used` after another's
+
+    @property
+    def board_of(self) -> np.ndarray:
+        """(mics,)."""
+        return mic_boards(self.boards) if self.boards else np.zeros(len(self.channels), np.intp)
+
+    @property
+    def pair_boards(self) -> np.ndarray:
+        """(pairs,)."""
+        return self.board_of[np.array(self.pairs)[:, 0]]
+
+    @property
+    def twins(self) -> list[tuple[int, int]]:
+        """Every two boards that are built alike, and so can be mistaken for each other."""
+        alike = [(board.used, board.array.channels) for board in self.boards]
+        return [(a, b) for a, b in itertools.combinations(range(len(alike)), 2) if alike[a] == alike[b]]
 
     @property
     def stft(self) -> StftSettings:

@@ -11,7 +11,7 @@ import numpy as np
 from voxloc.clock import RATE_HZ
 from voxloc.geometry.spaces import Floor
 from voxloc.maps.rooms.features import LONG_HZ, LONG_SIZE
-from voxloc.maps.rooms.grid import cells_m, path_differences_m
+from voxloc.maps.rooms.grid import cells_m, squared_distances
 from voxloc.maps.rooms.model import DIRECT_STFT, MAX_PAIR_WIDTH_M, DirectPaths, Pairs
 
 PAIR_LAGS = 256
@@ -43,14 +43,21 @@ class Steering:
     def __init__(self, paths: DirectPaths, pairs: Pairs, floor: Floor) -> None:
         self.ends = np.concatenate([pairs, paths.links]).astype(np.intp)  # (curves, 2) microphones
         count = len(pairs)
-        delay_s = path_differences_m(paths.mics_m, self.ends, cells_m(floor)) / paths.sound_m_per_s
-        reach_s = pair_widths_m(paths.mics_m, pairs).max().clip(0.01, MAX_PAIR_WIDTH_M) / paths.sound_m_per_s
-        self.matrix = steering_matrix(DIRECT_STFT.frequencies_hz, np.linspace(-reach_s, reach_s, PAIR_LAGS))
-        pair_lag = np.rint(((delay_s[:count] / reach_s).clip(-1, 1) + 1) / 2 * (PAIR_LAGS - 1))
-        link_lag = np.rint(delay_s[count:] * RATE_HZ) % LONG_SIZE
-        # For each curve and cell, the place in all curves laid end to end.
-        starts = np.cumsum([0] + [PAIR_LAGS] * count + [LONG_SIZE] * len(paths.links))[:-1]
-        self.lookup = np.concatenate([pair_lag, link_lag]).astype(np.intp) + starts[:, None]
+        self._paths = paths
+        reach_m = float(pair_widths_m(paths.mics_m, pairs).max().clip(0.01, MAX_PAIR_WIDTH_M))
+        lags_s = np.linspace(-1, 1, PAIR_LAGS) * reach_m / paths.sound_m_per_s
+        self.matrix = steering_matrix(DIRECT_STFT.frequencies_hz, lags_s)
+        self.lengths = np.array([PAIR_LAGS] * count + [LONG_SIZE] * len(paths.links))
+        self.starts = self.lengths.cumsum() - self.lengths
+        per_m = [(PAIR_LAGS - 1) / 2 / reach_m] * count + [RATE_HZ / paths.sound_m_per_s] * len(paths.links)
+        # Half a lag more than the middle, since `lags` rounds down.
+        middles = [PAIR_LAGS / 2] * count + [LONG_SIZE / 2 + 0.5] * len(paths.links)
+        self._lags_per_m, self._middles, self._last = np.array([per_m, middles, self.lengths - 1], "f")[
+            ..., None
+        ]
+        # (pairs, links): true where a link ends at one of the pair's microphones.
+        self.touches = np.array([np.isin(paths.links, pair).any(axis=1) for pair in pairs])
+        self.lookup = self.lags(cells_m(floor), 0.0)
 
         def taper(frequencies_hz: np.ndarray, excess_m2: np.ndarray) -> np.ndarray:
             """The mean of a phasor whose path is off by a Gaussian error."""
@@ -64,16 +71,37 @@ class Steering:
         self._pair_taper *= self.pair_temper * paths.pair_weight[:, None]
         self._link_taper = taper(LONG_HZ, spread_m2[count:] + coarse_m2 - _TRAINED_LINK_M**2)
         self._link_taper *= _TEMPER * LINK_SCALE
+        self._link_taper[:, 1::2] *= -1  # puts a delay of zero in the middle of the curve
+
+    def lags(self, places_m: np.ndarray, heights_m: float | np.ndarray) -> np.ndarray:
+        """places_m: (places, 2). heights_m: the mouth's, or (..., mics) as each microphone takes it.
+
+        Returns (..., curves, places): where each lies in all curves laid end to end.
+        """
+        mics_m = self._paths.mics_m.astype(np.float32)
+        rises_m2 = np.square(mics_m[:, 2] - heights_m, dtype=np.float32)[..., None]
+        distance_m = np.sqrt(squared_distances(mics_m[:, :2], places_m) + rises_m2)
+        path_m = distance_m.take(self.ends[:, 1], -2) - distance_m.take(self.ends[:, 0], -2)
+        lags = path_m * self._lags_per_m + self._middles
+        return np.minimum(np.maximum(lags, 0), self._last).astype(np.intp) + self.starts[:, None]
 
     def curves(self, pairs: np.ndarray, links: np.ndarray) -> np.ndarray:
         """Takes cross-spectra, (pairs, bins) and (links, LONG_BINS). Returns the curves end to end."""
         near = (pairs * self._pair_taper).view(np.float32) @ self.matrix
         if not len(links):
             return near.ravel()
-        far = np.fft.irfft(links * self._link_taper, LONG_SIZE)
-        return np.concatenate([near.ravel(), far.ravel()], dtype=np.float32)
+        return np.concatenate([near.ravel(), self.link_curves(links).ravel()], dtype=np.float32)
 
-    def log_likelihood(self, curves: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """rows: (curves,) bool, those to add up; all by default. Returns (cells,)."""
-        lookup = self.lookup if rows is None else self.lookup[rows]
-        return curves.take(lookup, mode="wrap").sum(axis=0)  # "wrap" only skips the bounds check
+    def link_curves(self, links: np.ndarray) -> np.ndarray:
+        """(links, LONG_SIZE), with a delay of zero in the middle."""
+        return np.fft.irfft(links * self._link_taper, LONG_SIZE)
+
+    def only(self, curves: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """Flattens the curves of all other pairs, and of their links. pairs: (pairs,) bool."""
+        return curves * np.append(pairs, ~self.touches[~pairs].any(axis=0)).repeat(self.lengths)
+
+    def log_likelihoods(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each (cells,), at the height of calibration: by the pairs alone, and with the links."""
+        each, pairs = curves.take(self.lookup, mode="wrap"), len(self.touches)  # "wrap" skips a bounds check
+        bearings = np.add.reduce(each[:pairs])
+        return bearings, bearings + np.add.reduce(each[pairs:])

@@ -1,0 +1,1 @@
+"""Calibrates a room of several boards, each on its own clock, from one walk."""
