@@ -16,7 +16,7 @@ from voxloc_training.commands.train import DEFAULT_RUN
 
 MIN_INT8_SHARE = 0.8
 # With a mask, steady noise does not pass for speech as a stream opens.
-_MASKED_THRESHOLDS = Thresholds(on_score=0.36, off_score=0.35, first_score=0.48, opening_score=0.5)
+_MASKED_THRESHOLDS = Thresholds(on_score=0.38, off_score=0.36, first_score=0.5, opening_score=0.5)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -52,6 +52,8 @@ class Tracks:
         self.sounding: list[Trail] = []
         self.ignored: list[Trail] = []
         self.now = -1
+        self._scores: np.ndarray | None = None
+        self._peaks: list[Peak] = []
 
     def pause(self, steps: int) -> None:
         """So many steps were lost."""
@@ -60,11 +62,14 @@ class Tracks:
         self.now += max(steps - PAUSE_STEPS, 0)
 
     def step(self, scores: np.ndarray, elevations_deg: np.ndarray | None = None) -> list[Talker]:
-        """scores, elevations_deg: (cells,). Returns those who are speaking, by id."""
+        """scores, elevations_deg: (cells,), never changed later. Returns those who are speaking, by id."""
         settings, outlook = self._settings, self._outlook
-        peaks = find_peaks(
-            scores, self._space, settings.off_score, settings.separation, self._most_peaks, elevations_deg
-        )
+        if scores is not self._scores:  # a room gives both steps of a stride one row
+            self._scores = scores
+            self._peaks = find_peaks(
+                scores, self._space, settings.off_score, settings.separation, self._most_peaks, elevations_deg
+            )
+        peaks = self._peaks
         if outlook.heading_deg:
             peaks = [self._turned(peak) for peak in peaks]
         trails = self.follow(peaks)

@@ -27,6 +27,7 @@ _GOOD_ENOUGH_M = 0.08  # a cell or two: no other method could gain much on this
 _UNLABELLED_STEPS = 40  # enough for the rough direct-path position that starts their placing
 _PRINT_GAINS = (3.0, 1.0)  # in standard deviations of a match, for each step
 _PRINT_SPACING_M = 0.8
+_CLEAR_M = 0.04  # marks that are placed within a cell have a direct sound that tracking cannot miss
 _LEAST_PLACED = 0.5  # of the marks, when they are played to the tracker
 _BLEND = "direct with fingerprints"
 # Fingerprints must win clearly, since they are fragile when furniture or a talker's height changes.
@@ -114,7 +115,8 @@ def fit_room(folder: Folder, options: Options, progress: Progress = lambda items
 def _tracked(calibration: Calibration) -> Calibration:
     """Holds the promised error to what tracking makes of the same recordings."""
     best = calibration.best
-    played = replay(calibration.folder, calibration.used, best.room) if best.room.direct else None
+    doubtful = best.room.direct and best.room.error_m > _CLEAR_M
+    played = replay(calibration.folder, calibration.used, best.room) if doubtful else None
     if played is None:
         return calibration
     if played.placed < _LEAST_PLACED:

@@ -17,6 +17,9 @@ class Courses:
     def __init__(self, floor: Floor) -> None:
         self._floor = floor
         self._offsets = (floor.cell_m * (_AROUND + 1j * _AROUND[:, None])).ravel().astype(np.complex64)
+        self._terms = np.array(
+            [np.ones(len(self._offsets)), self._offsets.real, self._offsets.imag], np.float32
+        )
         self._reach_m = max(_REACH_M, 2 * floor.cell_m)
         self.reset()
 
@@ -36,14 +39,16 @@ class Courses:
         row, column = divmod(cell, self._floor.columns)
         finds = self._finds[:, row : row + len(_AROUND), column : column + len(_AROUND)].reshape(_STRIDES, -1)
         ages = (self._count - np.arange(_STRIDES)) % _STRIDES
-        place = 0j
+        place, fading = 0j, _KEPT**ages
         for _ in range(2):
-            near = np.exp(-0.5 * np.square(np.abs(self._offsets - place) / self._reach_m))
-            mass = finds @ near
-            scales = mass * _KEPT**ages
-            weights, moments = scales * mass, scales * (finds @ (near * self._offsets))
+            near = np.exp(np.square(np.abs(self._offsets - place)) * (-0.5 / self._reach_m**2))
+            mass, x, y = (self._terms * near) @ finds.T
+            scales = mass * fading
+            weights, moments = scales * mass, scales * (x + 1j * y)
             total = weights.sum() + _ROUGH
             age, middle = weights @ ages / total, moments.sum() / total
             speed = (moments - weights * middle) @ (ages - age) / (weights @ (ages - age) ** 2 + _STILL)
-            place = complex(middle + speed * (_AGE - age))
+            place, before = complex(middle + speed * (_AGE - age)), place
+            if abs(place - before) < self._floor.cell_m:
+                break
         return self._floor.place(cell) + place

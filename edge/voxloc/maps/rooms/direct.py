@@ -76,7 +76,8 @@ class DirectEvidence:
         if self.clocks:
             self.clocks.step(bearings, links * ~steering.touches[~trusted].any(axis=0)[:, None], speaking)
         # The check leans on the onsets, or a fan that sounds in every step would outweigh them.
-        emphasis = speaking * float(log_likelihood.var())
+        spread = log_likelihood - np.add.reduce(log_likelihood) / cells
+        emphasis = speaking * float(spread @ spread) / cells
         if self._volume:
             log_likelihood = self._volume.step(used, log_likelihood)
         if prints:

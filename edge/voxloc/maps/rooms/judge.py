@@ -37,7 +37,8 @@ _SOURCES, _KEPT = map(
 )
 _SHARES = int(np.sum(_SOURCES < _BEARINGS))  # the means of shares come first, then those of log-likelihoods
 _WHERE = np.array([0.5, 0.3, 0.2, 0.3, 0.3], np.float32)  # of the first means: together they place a talker
-_KNOWN = 0.003  # a place with lower odds is left off the map
+_FAINT, _KNOWN = 0.3, 0.003  # a place with lower odds is left off the map: a new one, and a talker's
+_ROUGH_M = 0.3  # how far a course may lead from its cell
 _SPEECH = 0.75  # the speech mask's odds, below which all scores fall
 _HELD, _FILLED_POWER, _HELD_M = 0.995, 0.13, 0.12  # see `Judge.step`
 # A new place this near a talker is mostly a double, which an error of the geometry or a steady pitch makes.
@@ -58,6 +59,7 @@ class Finder:
         self._floor, self.places = floor, cells_m(floor) @ [1, 1j]
         self._near, self._wide = Blur(floor, _REACH_M), Blur(floor, _WIDE_M)
         self._kept = _KEPT.astype(np.float32)[:, None]
+        self._gains = (1 - self._kept) * np.eye(_EVIDENCE + 1, dtype=np.float32)[_SOURCES]
         self.reset()
 
     def reset(self) -> None:
@@ -71,15 +73,14 @@ class Finder:
         assert clues
         near, sureness = self._near(found), max(clues.odds[:2].tolist())
         news = np.array([near, self._wide(found), near, near, clues.bearings, clues.evidence])
-        news[_BEARINGS:] -= news[_BEARINGS:].mean(axis=1, keepdims=True)
+        news[_BEARINGS:] -= np.add.reduce(news[_BEARINGS:], axis=1, keepdims=True) / len(found)
         news *= np.array(
             [speaking, speaking, 1 - sureness, speaking * clues.odds[4], speaking, speaking], "f"
         )[:, None]
         news += np.float32(1e-9)  # denormal numbers are slow
-        means, news = self._means, news[_SOURCES]
-        means -= news
+        means = self._means
         means *= self._kept
-        means += news
+        means += self._gains @ news
         outside = observation.ratio[0, len(found) :].sum() / observation.ratio.size
         odds = np.append(clues.odds, (speaking * found.sum(), speaking * outside))
         self._odds = odds + _ODDS_KEPT * (self._odds - odds)
@@ -148,7 +149,9 @@ class Judge:
         before, self._talkers = self._talkers, []
         scores = np.zeros((len(self._y_m), len(self._x_m)), np.float32)
         for cell, score in zip(cells.tolist(), odds.ravel().tolist(), strict=True):
-            if score > _KNOWN:
+            rough = complex(self._finder.places[cell])
+            held = any(kept * old > _FAINT and abs(at - rough) < _ROUGH_M for at, old in before)
+            if score > _FAINT or (held and score > _KNOWN):
                 place = self._courses.place(cell)
                 own = max([old for at, old in before if abs(at - place) < _HELD_M], default=0.0)
                 if own < self.off_score and any(

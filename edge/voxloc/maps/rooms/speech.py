@@ -42,7 +42,7 @@ class Speech:
 
     def step(self, spectra: np.ndarray) -> Verdict:
         """spectra: (frames, mics, bins) of one stride."""
-        spectra = spectra[None, :, :, : self._bins]
+        spectra = np.ascontiguousarray(spectra[None, :, :, : self._bins])
         magnitude = np.abs(spectra) + _TINY
         cues = mask_cues(spectra, magnitude, self._onsets.process(magnitude)[1])
         (told,) = self._mask.process(cues)

@@ -70,7 +70,7 @@ class Steering:
         self._pair_taper = taper(DIRECT_STFT.frequencies_hz, spread_m2[:count] - _TRAINED_PAIR_M**2)
         self._pair_taper *= self.pair_temper * paths.pair_weight[:, None]
         self._link_taper = taper(LONG_HZ, spread_m2[count:] + coarse_m2 - _TRAINED_LINK_M**2)
-        self._link_taper *= _TEMPER * LINK_SCALE
+        self._link_taper *= _TEMPER * LINK_SCALE / LONG_SIZE**0.5
         self._link_taper[:, 1::2] *= -1  # puts a delay of zero in the middle of the curve
 
     def lags(self, places_m: np.ndarray, heights_m: float | np.ndarray) -> np.ndarray:
@@ -94,7 +94,7 @@ class Steering:
 
     def link_curves(self, links: np.ndarray) -> np.ndarray:
         """(links, LONG_SIZE), with a delay of zero in the middle."""
-        return np.fft.irfft(links * self._link_taper, LONG_SIZE)
+        return np.fft.irfft(links * self._link_taper, LONG_SIZE, norm="ortho")  # the default is in float64
 
     def only(self, curves: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """Flattens the curves of all other pairs, and of their links. pairs: (pairs,) bool."""

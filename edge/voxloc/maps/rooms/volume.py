@@ -20,13 +20,14 @@ _HEIGHT_TRUST = np.array([1, 0.85, 0.85, 1, 1], np.float32)[:, None]
 _AROUND_M = 1.4  # beyond the floor's grid
 _SIDE = 4  # cells along a block
 _WIDENINGS = (1, 2, 4, 8)  # each doubles the run of lags that a curve's maximum is taken over
-_NEW, _KNOWN = 24, 8  # blocks that are scored in full: the roughly best, and those lately best
+_NEW, _KNOWN = 18, 6  # blocks that are scored in full: the roughly best, and those lately best
 _INTEREST_KEPT, _WINS_KEPT = 0.5, 0.94  # a stride
 _FITS_KEPT, _LOYALTY = 0.9, 0.5
 _DOUBLE_M = (0.3, 0.75)  # how far from a talker their double appears
 _EXPLAINS = 0.6  # of a step's best score
 _OUTSIDE_TRUST = 0.85
-_SIDE_BLOCKS = 16
+_SIDE_BLOCKS = 8
+_EAGER_LESSONS, _RARELY = 4, 4  # after the first few, sides are tried less often unless one is in doubt
 _SIDE_LEAD, _SIDE_VOTES = 0.2, 1.5  # log-likelihoods of a step: what a lead must exceed, and add up to
 
 
@@ -70,6 +71,7 @@ class Volume:
     def reset(self) -> None:
         self._interest, self._wins = np.zeros((2, len(self._slots)), np.float32)
         self._fits = np.zeros((len(self._slots), len(_HEIGHTS_M)), np.float32)
+        self._lessons = 0
         self._take_signs(np.ones(self._flips.shape[1]))
 
     def _take_signs(self, signs: np.ndarray) -> None:
@@ -81,6 +83,9 @@ class Volume:
 
         curves: the mean of some steps. A side changes once the other has fitted better for long enough.
         """
+        self._lessons += 1
+        if self._lessons > _EAGER_LESSONS and not self._votes.any() and self._lessons % _RARELY:
+            return
         blocks = self._likeliest(self._rough_scores(curves))
         scores = self._fine_scores(curves, blocks).max(axis=(1, 2))
         blocks = np.unique(blocks[np.argsort(-scores)[:_SIDE_BLOCKS]])
